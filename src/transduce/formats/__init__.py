@@ -1,0 +1,1 @@
+"""Segments out of tables, JSON lines and translation memories."""

@@ -1,0 +1,1 @@
+"""The architecture. Start reading at `transformer`."""

@@ -1,0 +1,1 @@
+"""Beam search, and the protocol through which it sees a model."""

@@ -1,0 +1,1 @@
+"""Lines, encodings and languages."""
