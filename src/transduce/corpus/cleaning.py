@@ -1,0 +1,107 @@
+"""Normalising pairs, and dropping those that would teach a model nothing or the wrong thing."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from transduce.corpus.reading import Pair
+from transduce.text.languages import HAN, KANA, SOUTH_EAST_ASIAN
+
+KEPT = "kept"
+EMPTY = "empty side"
+TOO_LONG = "too long"
+DAMAGED = "damaged characters"
+NO_WORDS = "no words on one side"
+LENGTH_RATIO = "implausible length ratio"
+HELD_OUT = "also in the validation data"
+DUPLICATE = "duplicate"
+
+_MAX_LETTERS_A_WORD = 20  # On average, over a side of the greatest length allowed.
+_MAX_RATIO = 4
+# Added to both lengths, because short phrases differ wildly: `FAQ`, `Häufig gestellte Fragen`.
+_RATIO_SLACK = 15
+
+_SPACES = re.compile("[ \t\n\v\f\r\x1c-\x1f\x85\u2028\u2029]+")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SYLLABLE = re.compile(f"[{HAN}{KANA}\uac00-\ud7a3]")
+_HAN_OR_KANA = re.compile(f"[{HAN}{KANA}]")
+_SOUTH_EAST_ASIAN = re.compile(f"[{SOUTH_EAST_ASIAN}]")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+
+
+def tidy(text: str) -> str:
+    """One trimmed line in NFC with single spaces. No-break spaces and joiners inside it stay."""
+    if not text.isprintable() or "  " in text:
+        text = _SPACES.sub(" ", _INVISIBLE.sub("", _SURROGATE.sub("\ufffd", text)))
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def clean(
+    pairs: Iterable[Pair],
+    counts: Counter[str],
+    *,
+    held_out: Iterable[Pair] = (),
+    max_words: int = 250,
+) -> Iterator[Pair]:
+    """The pairs worth training on, tidied. Each pair is counted as kept or under one reason."""
+    reserved = {_fingerprint(tidy(source), tidy(target)) for source, target in held_out}
+    seen: set[int] = set()
+    for raw_source, raw_target in pairs:
+        source, target = tidy(raw_source), tidy(raw_target)
+        if fault := _fault(source, target, max_words):
+            counts[fault] += 1
+        elif (fingerprint := _fingerprint(source, target)) in reserved:
+            counts[HELD_OUT] += 1
+        elif fingerprint in seen:
+            counts[DUPLICATE] += 1
+        else:
+            seen.add(fingerprint)
+            counts[KEPT] += 1
+            yield source, target
+
+
+def describe(counts: Counter[str]) -> str:
+    """For example: `Kept 97 of 100 pairs; dropped 2 (duplicate), 1 (too long).`"""
+    total = counts.total()
+    dropped = [f"{n:,} ({reason})" for reason, n in counts.most_common() if reason != KEPT and n]
+    kept = f"Kept {counts[KEPT]:,} of {total:,} pair{'s' * (total != 1)}"
+    return f"{kept}; dropped {', '.join(dropped)}." if dropped else f"{kept}."
+
+
+def _fault(source: str, target: str, max_words: int) -> str | None:
+    if not source or not target:
+        return EMPTY
+    if _is_too_long(source, max_words) or _is_too_long(target, max_words):
+        return TOO_LONG
+    if "\ufffd" in source or "\ufffd" in target:
+        return DAMAGED
+    for one, other in ((source, target), (target, source)):
+        if not _LETTER_OR_DIGIT.search(one) and _LETTER_OR_DIGIT.search(other) and len(other) > 20:
+            return NO_WORDS
+    shorter, longer = sorted((_letters(source), _letters(target)))
+    if longer + _RATIO_SLACK > _MAX_RATIO * (shorter + _RATIO_SLACK):
+        return LENGTH_RATIO
+    return None
+
+
+def _is_too_long(text: str, max_words: int) -> bool:
+    if len(text) <= max_words:
+        return False
+    if len(text) > _MAX_LETTERS_A_WORD * max_words:
+        return True
+    # Where no spaces show the words, one is about two characters of Chinese or five of Thai.
+    unspaced = len(_HAN_OR_KANA.findall(text)) / 2 + len(_SOUTH_EAST_ASIAN.findall(text)) / 5
+    return max(text.count(" ") + 1, unspaced) > max_words
+
+
+def _letters(text: str) -> int:
+    """The length in Latin letters, of which it takes about three to write a syllable."""
+    return len(text) if text.isascii() else len(text) + 2 * len(_SYLLABLE.findall(text))
+
+
+def _fingerprint(source: str, target: str) -> int:
+    """Small enough to remember for every pair, and the same in every process, unlike `hash`."""
+    return int.from_bytes(hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=8).digest())

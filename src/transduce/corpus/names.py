@@ -1,0 +1,35 @@
+"""The languages that file names give away."""
+
+import re
+from pathlib import Path
+
+from transduce.text.languages import language_code
+
+
+def file_language(path: Path, partner: Path | None = None) -> str | None:
+    """`en` for train.en, train.en.txt.gz, train_en.txt or english.txt.
+
+    A direction that the name shares with its partner's, as in train.en-de.src, is not its own.
+    """
+    stem, *suffixes = path.name.split(".")
+    shared = partner.name.split(".") if partner else []
+    for part in [*reversed(suffixes), stem]:
+        if part in shared and _direction(part):
+            continue
+        if code := language_code(part):
+            return code
+    last_word = re.split("[-_ ]", stem)[-1]
+    return None if stem in shared else language_code(last_word)
+
+
+def file_direction(path: Path) -> tuple[str, str] | None:
+    """`en` and `de` for news.en-de.tsv."""
+    return next(filter(None, map(_direction, path.name.split("."))), None)
+
+
+def _direction(part: str) -> tuple[str, str] | None:
+    words = re.split("[-_]", part)[-2:]
+    if len(words) < 2 or (words[0].islower() and words[1].isupper()):  # fr-CA is one language.
+        return None
+    source, target = map(language_code, words)
+    return (source, target) if source and target and source != target else None

@@ -1,0 +1,168 @@
+"""Which two columns of a file are the source and the target.
+
+Tables, JSON lines and translation memories all come down to rows under named columns, so that one
+set of rules serves them all.
+"""
+
+import logging
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from transduce.errors import TransduceError
+from transduce.text.languages import language_code
+
+SAMPLE_ROWS = 200
+
+_SOURCE_WORDS = {"source", "src", "original", "input"}
+_TARGET_WORDS = {"target", "tgt", "trg", "translation", "translated", "output", "reference"}
+_FILLER_WORDS = {"text", "texts", "sentence", "sentences", "segment", "string", "phrase", "side"}
+# Also the codes of Indonesian, Norwegian, Southern Ndebele and Serbian.
+_COUNTER_NAMES = {"id", "no", "nr", "sr"}
+
+log = logging.getLogger("transduce")
+
+Wanted = tuple[str | None, str | None]
+"""The languages or column names that were asked for, as source and target."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A file as rows of text, with a cell for each name. Without a header the names are empty."""
+
+    path: Path
+    names: list[str]
+    rows: Callable[[], Iterator[list[str]]]
+    source: int | None = None  # The column that the file itself declares to be the source.
+
+
+def column_language(name: str) -> str | None:
+    """The language in a name such as `en-US`, `text_en`, `Source (English)` or `German text`."""
+    words = _words(name)
+    rest = [word for word in words if word not in _SOURCE_WORDS | _TARGET_WORDS | _FILLER_WORDS]
+    if rest != words and set(rest) & _COUNTER_NAMES:
+        return None  # sentence_id
+    return language_code(name) or language_code("-".join(rest))
+
+
+def column_role(name: str) -> int | None:
+    """0 for a name such as `source` or `src_text`, 1 for one such as `target`, or None."""
+    words = [word for word in _words(name) if word not in _FILLER_WORDS | {"language", "lang"}]
+    for role, known in enumerate((_SOURCE_WORDS, _TARGET_WORDS)):
+        rest = [word for word in words if word not in known]
+        if rest != words and (not rest or column_language(name)):
+            return role
+    return 0 if _words(name) == ["text"] else None
+
+
+def same_label(one: str, other: str) -> bool:
+    return _words(one) == _words(other)
+
+
+def choose_columns(columns: Columns, wanted: Wanted) -> tuple[int, int]:
+    """The positions of the source and the target."""
+    texts = _text_columns(columns)
+    languages = [i for i in texts if column_language(columns.names[i])]
+    roles = [[i for i in texts if column_role(columns.names[i]) == role] for role in (0, 1)]
+    if len(languages) >= 2:
+        candidates = languages
+    elif all(roles):
+        candidates = sorted(roles[0] + roles[1])
+    else:
+        candidates = texts
+
+    source, target = (_find(columns, label, texts) for label in wanted)
+    if source == target and len(source) == 2:  # en-US and en-GB, both asked for as English
+        source, target = source[:1], source[1:]
+    for label, found in zip(wanted, (source, target), strict=True):
+        if label and not found and len(languages) >= 2:
+            raise TransduceError(
+                f"{columns.path} has no '{label}' text, only {_listed(columns, languages)}. "
+                "Check the file, or choose two of those with --from and --to."
+            )
+    if not source and columns.source is not None and [columns.source] != target:
+        source = [columns.source]
+    source = source or [i for i in roles[0] if i in candidates and i not in target]
+    target = target or [i for i in roles[1] if i in candidates and i not in source]
+    others = [i for i in candidates if i not in source + target]
+    if not source and not target and len(others) == 2:
+        source, target = others[:1], others[1:]
+        _note_order(columns, source[0], target[0])
+    source, target = source or others, target or others
+    if len(source) != 1 or len(target) != 1 or source == target:
+        raise _ambiguous(columns, candidates, wanted)
+    return source[0], target[0]
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)  # sourceText
+    return re.findall(r"[^\s_\-.:()\[\]#*]+", spaced.casefold())
+
+
+def _find(columns: Columns, label: str | None, texts: list[int]) -> list[int]:
+    """The columns with this very name or, failing that, in this language."""
+    if not label:
+        return []
+    named = [i for i, name in enumerate(columns.names) if same_label(name, label)]
+    if len(named) > 1:  # An `id` of numbers beside an `id` of Indonesian.
+        named = [i for i in named if i in texts]
+    code = language_code(label)
+    return named or [i for i in texts if code and column_language(columns.names[i]) == code]
+
+
+def _text_columns(columns: Columns) -> list[int]:
+    """All columns but those of ids, numbers and labels, as long as two are left."""
+    sample = list(islice(columns.rows(), SAMPLE_ROWS))
+    if not sample:
+        raise TransduceError(f"{columns.path} holds no sentence pairs. Check the file.")
+    cells = [[row[i].strip() for row in sample if row[i].strip()] for i in range(len(sample[0]))]
+    used = [i for i, name in enumerate(columns.names) if cells[i] or column_language(name)]
+    texts = [i for i in used if not _is_bookkeeping(columns.names[i], cells[i])]
+    return texts if len(texts) >= 2 else used
+
+
+def _is_bookkeeping(name: str, cells: list[str]) -> bool:
+    single_words = sum(" " not in cell for cell in cells) >= 0.9 * len(cells)
+    if set(_words(name)) & _COUNTER_NAMES and single_words:
+        return True
+    if column_language(name) or not cells:
+        return False
+    numbered = single_words and sum(bool(re.search(r"\d", c)) for c in cells) >= 0.8 * len(cells)
+    # A constant such as `en` or `train`, or the credit beside each of Tatoeba's pairs.
+    label = len(set(cells)) == 1 and (len(cells) > 2 or bool(language_code(cells[0])))
+    return numbered or label or all(cell.startswith("CC-BY") for cell in cells)
+
+
+def _note_order(columns: Columns, source: int, target: int) -> None:
+    if columns.names[source]:
+        log.info(
+            "%s: '%s' comes first, so it is the source and '%s' the target. "
+            "--from and --to choose otherwise.",
+            *(columns.path, columns.names[source], columns.names[target]),
+        )
+
+
+def _listed(columns: Columns, positions: Sequence[int]) -> str:
+    names = [repr(columns.names[i][:30]) for i in positions]
+    return ", ".join(names[:12]) + (" and more" if len(names) > 12 else "")
+
+
+def _ambiguous(columns: Columns, candidates: list[int], wanted: Wanted) -> TransduceError:
+    if len(candidates) < 2:
+        only = f" ({_listed(columns, candidates)})" if any(columns.names) else ""
+        return TransduceError(
+            f"{columns.path} has text for only one side{only}. "
+            "Give a file that holds both sides, or two plain files."
+        )
+    if not any(columns.names):
+        return TransduceError(
+            f"{columns.path} has {len(candidates)} columns of text and no header that names them. "
+            "Add a first row with their languages, or name its columns with --from and --to."
+        )
+    asked = "Name two different ones, exactly," if all(wanted) else "Choose two"
+    return TransduceError(
+        f"{columns.path} does not say which of {_listed(columns, candidates)} are the source and "
+        f"the target. {asked} with --from and --to."
+    )
