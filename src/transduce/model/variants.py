@@ -1,0 +1,49 @@
+"""Parts that the paper does not have, and that published models (T5, Marian) need."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from transduce.config import ModelConfig
+from transduce.layout import relative_buckets
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": torch.relu,  # the paper's max(0, x)
+    "gelu": nn.functional.gelu,
+    "gelu_tanh": partial(nn.functional.gelu, approximate="tanh"),
+    "swish": nn.functional.silu,
+}
+
+
+class RMSNorm(nn.Module):
+    """LayerNorm without the mean or the bias."""
+
+    def __init__(self, d_model: int, epsilon: float) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(d_model))
+        self.epsilon = epsilon
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * torch.rsqrt(x.square().mean(dim=-1, keepdim=True) + self.epsilon) * self.weight
+
+
+class RelativePositions(nn.Module):
+    """A learned bias on attention's logits, for each head and distance from query to key."""
+
+    buckets: Tensor
+
+    def __init__(self, config: ModelConfig, causal: bool) -> None:
+        super().__init__()
+        self.reach = config.relative_distance
+        self.table = nn.Parameter(torch.zeros(config.relative_buckets, config.heads))
+        buckets = torch.from_numpy(relative_buckets(config, causal))
+        self.register_buffer("buckets", buckets, persistent=False)
+
+    def forward(self, n: int, m: int) -> Tensor:
+        """[1, h, n, m], for queries that are the last n of m positions."""
+        keys = torch.arange(m, device=self.table.device)
+        offsets = (keys - keys[m - n :, None]).clamp(-self.reach, self.reach)
+        bias = nn.functional.embedding(self.buckets[offsets + self.reach], self.table)
+        return bias.permute(2, 0, 1)[None]
