@@ -1,0 +1,77 @@
+"""All that the search knows of a model. Ensembles, caches and threads stay behind it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ids = Sequence[int]
+Integers = NDArray[np.int32]
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What each hypothesis of a step may write. Rules filter; they do not renormalise."""
+
+    allowed: NDArray[np.bool_]  # [rules, vocabulary]
+    rule: Integers  # [hypotheses]: its row of `allowed`
+    extra: Integers | None = None  # [hypotheses, e]: ids to score whether they are allowed or not
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Each hypothesis's best allowed next tokens: likeliest first, then lowest id first."""
+
+    handles: Integers  # [hypotheses]
+    ids: Integers  # [hypotheses, k]
+    log_probs: Floats  # [hypotheses, k]; −∞ once the allowed ids run out
+    extra: Floats  # [hypotheses, e]
+
+
+@dataclass(frozen=True)
+class Attention:
+    """One kind of attention over one sentence pair."""
+
+    queries: Floats  # [layer, head, query, d_k]
+    keys: Floats  # [layer, head, key, d_k]
+    weights: Floats  # [layer, head, query, key]
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a model makes of a given target."""
+
+    log_probs: Floats  # [target]
+    best_ids: Integers  # [target, k]: what it would rather have written at each position
+    best_log_probs: Floats
+    attention: dict[str, Attention]  # "encoder", "decoder" and "cross", if asked for
+
+
+class Decoding(Protocol):
+    """The state of one search, for one thread.
+
+    A handle names a source and the tokens fed after it. It is good until the next step, and a
+    sentence that a step does not continue is forgotten.
+    """
+
+    def encode(self, sources: Sequence[Ids]) -> Integers:
+        """Admit sentences, at any time. Returns a handle for each, with nothing fed yet."""
+
+    def step(self, parents: Integers, tokens: Integers, k: int, rules: Rules) -> Candidates:
+        """Feed one token after each parent. A parent may be named many times, or not at all."""
+
+
+class Engine(Protocol):
+    @property
+    def refill(self) -> float:
+        """The share of a batch that should be free before more sentences are admitted."""
+
+    def begin(self) -> Decoding: ...
+
+    def score(
+        self, source: Ids, fed: Ids, target: Ids, *, k: int = 1, attention: bool = False
+    ) -> Scored:
+        """Score target[i] after fed[: i + 1], for every i in one pass."""

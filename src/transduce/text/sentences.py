@@ -1,0 +1,28 @@
+"""Cutting a line into the pieces that a model is given."""
+
+import re
+from collections.abc import Callable
+
+import sentencex
+
+# Where to cut a sentence that is too long, best first.
+_BREAKS = [re.compile(mark) for mark in (r"[.!?;:…।]\s+|[。！？；]", r"[,)–—]\s+|[，、]", r"\s+")]
+
+
+def split_sentences(line: str, language: str | None) -> list[str]:
+    """Sentences with the spaces around them: joined, they are the line again."""
+    spans = sentencex.get_sentence_boundaries(language or "en", line)
+    starts = sorted({0, *(span["start_index"] for span in spans)})
+    return [line[a:b] for a, b in zip(starts, [*starts[1:], len(line)], strict=True)]
+
+
+def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Halve `text`, at the best break near its middle, until every piece fits."""
+    if len(text) < 2 or fits(text):
+        return [text]
+    cut = middle = len(text) // 2
+    for pattern in _BREAKS:
+        if ends := [match.end() for match in pattern.finditer(text, middle // 2, middle * 3 // 2)]:
+            cut = min(ends, key=lambda end: abs(end - middle))
+            break
+    return split_to_fit(text[:cut], fits) + split_to_fit(text[cut:], fits)
