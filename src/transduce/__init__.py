@@ -1,0 +1,32 @@
+"""The Transformer of "Attention Is All You Need": train a translator, and translate with it.
+
+The names in `__all__` are the public API. They load on first use, so importing this is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from transduce.errors import TransduceError
+
+if TYPE_CHECKING:
+    from transduce.training.api import train
+    from transduce.translation.pipeline import Translation
+    from transduce.translation.translator import Translator
+
+__all__ = ["TransduceError", "Translation", "Translator", "train"]
+
+_HOMES = {
+    "Translation": "translation.pipeline",
+    "Translator": "translation.translator",
+    "train": "training.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'transduce' has no attribute {name!r}")
+    return getattr(import_module(f"transduce.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,74 @@
+"""The command line. Each handler imports its work when it runs, so `--help` is instant."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from transduce.cli.average import average
+from transduce.cli.demo import demo
+from transduce.cli.evaluate import evaluate
+from transduce.cli.info import info
+from transduce.cli.inspect import inspect
+from transduce.cli.score import score
+from transduce.cli.train import train
+from transduce.cli.translate import translate
+from transduce.errors import TransduceError
+
+app = App(
+    name="transduce",
+    help="Train a translator on your own text, translate with it, and score it.",
+    version=lambda: version("transduce"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+_HANDLERS: list[Callable[..., None]] = [
+    train,
+    translate,
+    evaluate,
+    score,
+    inspect,
+    info,
+    average,
+    demo,
+]
+for order, handler in enumerate(_HANDLERS):
+    app.command(handler, sort_key=order)
+
+
+class _Notices(logging.Handler):
+    """Looks up standard error for each line, because a progress bar stands in for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    log, notices = logging.getLogger("transduce"), _Notices()
+    level = log.level
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as after `| head -1`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (TransduceError, CycloptsError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        log.removeHandler(notices)
+        log.setLevel(level)
+    return 0

@@ -1,0 +1,23 @@
+import logging
+from pathlib import Path
+
+from transduce.errors import TransduceError
+
+
+def average(*checkpoints: Path, out: Path) -> None:
+    """Average the weights of several checkpoints into a new model.
+
+    Parameters
+    ----------
+    checkpoints
+        Checkpoints or model folders of one shape and vocabulary, such as RUN/checkpoints/*.
+    out
+        The model folder to write.
+    """
+    from transduce import folder, storage
+
+    if not checkpoints:
+        raise TransduceError("Name the checkpoints to average, such as RUN/checkpoints/*.")
+    storage.require_unused(out)
+    folder.save_model(out, *folder.average_models(checkpoints))
+    logging.getLogger("transduce").info(f"Wrote the average of {len(checkpoints)} models to {out}.")

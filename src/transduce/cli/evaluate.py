@@ -1,0 +1,58 @@
+from json import dumps
+from pathlib import Path
+
+from transduce.cli import options
+
+
+def evaluate(
+    *corpus: Path,
+    model: options.Model,
+    ensemble: options.Ensemble = None,
+    source_language: options.From = None,
+    target_language: options.To = None,
+    beam: options.Beam = None,
+    alpha: options.Alpha = None,
+    json: options.Json = False,
+    paper_bleu: options.PaperBleu = False,
+    exact: options.Exact = False,
+    engine: options.Engine = "auto",
+    precision: options.Precision = "auto",
+    threads: options.Threads = None,
+    batch_size: options.BatchSize = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Translate a test corpus, as translate --raw does, and score the result with sacreBLEU.
+
+    Parameters
+    ----------
+    corpus
+        Two plain files (source, then reference), or one file with both. No pair is dropped.
+    """
+    from rich.console import Console
+    from rich.progress import track
+
+    from transduce import metrics
+    from transduce.corpus.reading import open_corpus
+    from transduce.translation.translator import Translator
+
+    translator = Translator(
+        model, ensemble=ensemble or (), engine=engine, precision=precision, threads=threads
+    )
+    source_language = source_language or translator.source_language
+    test = open_corpus(
+        corpus, source_language, target_language or translator.target_language, encoding
+    )
+    pairs = [(source.replace("\n", " "), target.replace("\n", " ")) for source, target in test]
+    console, chunk = Console(stderr=True), 1000
+    starts = range(0, len(pairs), chunk)
+    hypotheses = []
+    for start in track(
+        starts, "Translating", console=console, transient=True, disable=not console.is_terminal
+    ):
+        sources = [source for source, _ in pairs[start : start + chunk]]
+        hypotheses += translator.translate(
+            sources, beam=beam, alpha=alpha, raw=True, exact=exact, batch_size=batch_size
+        )
+    references = [[target for _, target in pairs]]
+    scores = metrics.score(hypotheses, references, language=test.target_language, paper=paper_bleu)
+    print(dumps(scores.as_json()) if json else scores.describe())

@@ -1,0 +1,55 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+From = Annotated[
+    str | None,
+    Parameter(name="--from", help="Source language, if file names or headers do not give it."),
+]
+To = Annotated[
+    str | None,
+    Parameter(name="--to", help="Target language, if file names or headers do not give it."),
+]
+Encoding = Annotated[
+    str | None, Parameter(name="--encoding", help="Encoding of text that is not UTF-8, as cp1252.")
+]
+Json = Annotated[bool, Parameter(name="--json", help="Write JSON.")]
+Valid = Annotated[
+    list[Path] | None,
+    Parameter(name="--valid", consume_multiple=True, help="The validation corpus."),
+]
+PaperBleu = Annotated[
+    bool,
+    Parameter(name="--paper-bleu", help="Add the paper's hyphen-splitting BLEU, which reads high."),
+]
+Model = Annotated[str, Parameter(name="--model", help="A model folder, or a model hub's name.")]
+Ensemble = Annotated[
+    list[str] | None,
+    Parameter(name="--ensemble", help="Another model with the same vocabulary. May be repeated."),
+]
+Beam = Annotated[
+    int | None, Parameter(name="--beam", help="Beam width; 1 is greedy. Default: the model's, 4.")
+]
+Alpha = Annotated[
+    float | None, Parameter(name="--alpha", help="Length penalty. Default: the model's, 0.6.")
+]
+Exact = Annotated[
+    bool, Parameter(name="--exact", help="Turn off the search shortcuts that can change a result.")
+]
+Engine = Annotated[
+    Literal["auto", "native", "torch"],
+    Parameter(name="--engine", help="auto is native on a CPU, and torch on a GPU."),
+]
+Precision = Annotated[
+    Literal["auto", "float32", "int8"],
+    Parameter(name="--precision", help="auto is int8 on the native engine. float32 is exact."),
+]
+Threads = Annotated[
+    int | None, Parameter(name="--threads", help="CPU threads. Default: all that may be used.")
+]
+BatchSize = Annotated[
+    int | None, Parameter(name="--batch-size", help="Sentences that are searched at once.")
+]

@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from transduce.cli.options import Encoding, From, To, Valid
+
+
+def train(
+    *corpus: Path,
+    out: Path,
+    valid: Valid = None,
+    source_language: From = None,
+    target_language: To = None,
+    preset: Literal["auto", "tiny", "base", "big"] = "auto",
+    minutes: float | None = None,
+    steps: int | None = None,
+    init: str | None = None,
+    config: Path | None = None,
+    assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    seed: int | None = None,
+    encoding: Encoding = None,
+) -> None:
+    """Train a translator on parallel text. The same command resumes a run.
+
+    Parameters
+    ----------
+    corpus
+        Two plain files (source, then target), or one TSV, CSV, JSONL or TMX file. Several
+        corpora may follow one another.
+    out
+        The run folder, which always holds the best model so far.
+    preset
+        auto fits the data and the budget; base and big are the paper's.
+    minutes
+        A budget in time, start-up and validation included.
+    steps
+        A budget in updates.
+    init
+        A model to fine-tune: a folder, or a model hub's name.
+    config
+        A TOML file of settings.
+    assignments
+        One setting, as KEY=VALUE. May be repeated.
+    seed
+        Seeds the weights, the order of the data and dropout.
+    """
+    from transduce.config.changes import parse_assignments
+    from transduce.training import api
+
+    api.train(
+        corpus,
+        out,
+        valid=valid,
+        source_language=source_language,
+        target_language=target_language,
+        preset=preset,
+        minutes=minutes,
+        steps=steps,
+        init=init,
+        config=config,
+        settings=parse_assignments(assignments or []),
+        seed=seed,
+        encoding=encoding,
+    )

@@ -1,0 +1,72 @@
+"""The public `train`. It checks what it can before paying for PyTorch's import."""
+
+import time
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from transduce.config import Settings
+from transduce.config.changes import SECTION_OF, apply, flatten, read_toml
+from transduce.config.checks import require_known
+from transduce.config.presets import PRESETS
+from transduce.errors import TransduceError, require_torch
+
+Name = str | PathLike[str]
+
+
+def train(
+    corpus: Name | Sequence[Name],
+    out: Name,
+    *,
+    valid: Name | Sequence[Name] | None = None,
+    source_language: str | None = None,
+    target_language: str | None = None,
+    preset: str = "auto",
+    minutes: float | None = None,
+    steps: int | None = None,
+    init: Name | None = None,
+    config: Name | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    encoding: str | None = None,
+) -> Path:
+    """Train a translator, or resume the run in `out`, and return that folder.
+
+    The arguments are those of `transduce train`; `settings` is its `--set`. Progress goes to the
+    logger "transduce" at level INFO.
+    """
+    started = time.monotonic()
+    require_known(preset, ["auto", *PRESETS], "preset")
+    arguments = {"minutes": minutes, "steps": steps, "seed": seed}
+    changes: dict[str, Any] = {}
+    for layer in (
+        read_toml(Path(config)) if config else {},
+        flatten(settings or {}),
+        {name: value for name, value in arguments.items() if value is not None},
+    ):
+        if "minutes" in layer or "steps" in layer:  # the last budget replaces any other
+            changes |= {"minutes": None, "steps": None}
+        changes |= layer
+    apply(Settings(), {k: v for k, v in changes.items() if SECTION_OF[k] != "model"})
+    if not (paths := _paths(corpus)):
+        raise TransduceError("Give a corpus: two files (source, then target) or one with both.")
+    require_torch("Training")
+    from transduce.training.run import run
+
+    run(
+        paths,
+        _paths(valid or []),
+        Path(out),
+        languages=(source_language, target_language),
+        encoding=encoding,
+        preset=preset,
+        init=Path(init) if init else None,
+        changes=changes,
+        started=started,
+    )
+    return Path(out)
+
+
+def _paths(names: Name | Sequence[Name]) -> list[Path]:
+    return [Path(names)] if isinstance(names, str | PathLike) else [Path(name) for name in names]

@@ -1,0 +1,100 @@
+"""The `auto` preset: settings from the size of the data, the budget and the hardware.
+
+docs/training.md gives the rules, and the experiments behind them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from transduce.config import ModelConfig, Recipe, Settings
+from transduce.corpus.reading import Pair
+from transduce.folder import Description
+from transduce.layout import count_parameters
+
+# d_model, encoder layers, decoder layers. A shallow decoder translates faster and loses little.
+SHAPES = [(64, 2, 2), (128, 3, 2), (192, 3, 2), (256, 4, 2), (384, 6, 3), (512, 6, 6), (1024, 6, 6)]
+CHARACTERS_A_TOKEN = 4.2
+DEFAULT_EPOCHS = 25
+FINE_TUNING_EPOCHS = 3
+VALIDATIONS = 6
+
+
+def from_scratch(
+    pairs: Sequence[Pair], minutes: float | None, steps: int | None, flops: float
+) -> Settings:
+    corpus = _tokens(pairs)
+
+    def affordable(config: ModelConfig) -> float:
+        """The target tokens that the budget buys with this model."""
+        if minutes is not None:
+            return 60 * minutes * flops / (6 * count_parameters(config))
+        if steps is not None:
+            return steps * _batch(DEFAULT_EPOCHS * corpus)
+        return DEFAULT_EPOCHS * corpus
+
+    def candidate(d_model: int, encoder_layers: int, decoder_layers: int) -> ModelConfig:
+        config = ModelConfig(
+            32 * d_model, encoder_layers, decoder_layers, d_model, 4 * d_model,
+            heads=max(4, d_model // 64), pre_norm=True,
+        )  # fmt: skip
+        # Rare pieces are never learnt, so the vocabulary grows with the text that will be seen.
+        pieces = 7 * min(corpus, affordable(config)) ** 0.5
+        return replace(config, vocabulary_size=int(np.clip(round(pieces, -2), 500, 32_000)))
+
+    # The largest model that the budget can train, and that the corpus can fill.
+    model, *larger = (candidate(*shape) for shape in SHAPES)
+    for config in larger:
+        size = count_parameters(config)
+        if affordable(config) >= size and size <= 8000 * corpus**0.5:
+            model = config
+    tokens = affordable(model)
+    batch = _batch(tokens if steps is None else DEFAULT_EPOCHS * corpus)
+    # The more often the corpus comes round, the more dropout it takes not to learn it by heart.
+    dropout = np.interp(np.log2(tokens / corpus), [1, 3, 5.5], [0, 0.1, 0.3])
+    recipe = replace(
+        _recipe(minutes, steps, tokens, batch),
+        optimizer="muon",
+        learning_rate=0.003,
+    )
+    return Settings(replace(model, dropout=round(float(dropout), 2)), recipe)
+
+
+def fine_tuning(
+    pairs: Sequence[Pair], minutes: float | None, steps: int | None, flops: float, init: Description
+) -> Settings:
+    """Small steps with Adam, smaller for a wider model, to keep what the model knows."""
+    tokens = FINE_TUNING_EPOCHS * _tokens(pairs)
+    if minutes is not None:
+        tokens = 60 * minutes * flops / (6 * count_parameters(init.config))
+    recipe = _recipe(minutes, steps, tokens, _batch(tokens))
+    recipe = replace(recipe, learning_rate=round(0.1 / init.config.d_model, 6))
+    return Settings(replace(init.config, dropout=0.1), recipe, init.search)
+
+
+def _recipe(minutes: float | None, steps: int | None, tokens: float, batch: int) -> Recipe:
+    expected = steps or max(200, round(tokens / batch))
+    return Recipe(
+        steps=expected if minutes is None else None,
+        minutes=minutes,
+        batch_tokens=batch,
+        schedule="trapezoid",
+        warmup_steps=int(np.clip(expected // 25, 1, 1000)),
+        validate_every=int(np.clip(round(expected / VALIDATIONS, -1), 50, 5000)),
+        valid_pairs=500,
+        average_last=2,
+        patience=5,
+        precision="auto",
+    )
+
+
+def _batch(tokens: float) -> int:
+    """Batches grow with the square root of the run, in multiples of 256."""
+    return 256 * int(np.clip(round(0.8 * tokens**0.5 / 256), 2, 128))
+
+
+def _tokens(pairs: Sequence[Pair]) -> float:
+    """A guess at the tokens on one side, before there is a vocabulary."""
+    characters = sum(len(source) + len(target) for source, target in pairs) / 2
+    return characters / CHARACTERS_A_TOKEN + len(pairs)

@@ -1,0 +1,147 @@
+"""The run folder: the best model so far, metrics.jsonl, run.json and checkpoints/."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors.numpy
+
+from transduce import folder, storage
+from transduce.errors import TransduceError
+from transduce.folder import Description, Tensors
+
+RUN, METRICS, LOCK = "run.json", "metrics.jsonl", ".lock"
+STATE, OPTIMIZER = "state.json", "optimizer.safetensors"
+
+
+@dataclass
+class State:
+    """Where a run stands. With the weights and the optimiser's tensors, it is all of a run."""
+
+    step: int = 0
+    pairs_seen: int = 0
+    target_tokens: int = 0
+    seconds: float = 0  # spent on updates
+    elapsed: float = 0  # spent on everything, which is what a budget in minutes counts
+    best: list[float] | None = None  # the best validation's ranking key
+    best_step: int = 0  # −1 for an average, which no one checkpoint holds
+    best_metrics: dict[str, float] = field(default_factory=dict)
+    first_metrics: dict[str, float] = field(default_factory=dict)
+    stale: int = 0  # validations since the best one
+    validated: list[int] = field(default_factory=list)  # the last few steps, kept for averaging
+    metrics_bytes: int = 0
+    finished: bool = False
+
+
+@contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Hold `path` as a run folder: a new one, or one that no other process is training in."""
+    try:
+        names = [child.name for child in path.iterdir()] if path.exists() else []
+        if RUN not in names and any(not name.startswith(".") for name in names):
+            raise TransduceError(f"{path} holds other files than a run. Choose another --out.")
+        path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path / LOCK)
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise TransduceError(
+            f"Another run is training in {path}. Wait for it, or choose another --out."
+        ) from None
+    except OSError as error:
+        raise TransduceError(f"Cannot use {path} as a run folder: {error.strerror}.") from error
+    try:
+        storage.remove_unfinished(path)
+        storage.remove_unfinished(path / "checkpoints")
+        yield
+    finally:
+        lock.release()
+
+
+def checkpoint_path(run: Path, step: int) -> Path:
+    return run / "checkpoints" / f"step-{step:07}"
+
+
+def checkpoints(run: Path) -> list[Path]:
+    found = (run / "checkpoints").glob("step-*")
+    return sorted((path for path in found if re.fullmatch(r"step-\d+", path.name)), key=_step_of)
+
+
+def _step_of(checkpoint: Path) -> int:
+    return int(checkpoint.name.removeprefix("step-"))
+
+
+class RunFolder:
+    def __init__(self, path: Path, description: Description) -> None:
+        self.path, self.description = path, description
+
+    def save(self, state: State, weights: Tensors, optimizer: Tensors) -> None:
+        """Write a checkpoint. Those that it supersedes go only once it is safe."""
+        metrics = self.path / METRICS
+        state.metrics_bytes = metrics.stat().st_size if metrics.exists() else 0
+        content = {"format_version": folder.FORMAT_VERSION, **asdict(state)}
+        path = checkpoint_path(self.path, state.step)
+        if path.exists():  # the weights are the same, and only the state has moved on
+            folder.write_json(path / STATE, content)
+            return
+        with storage.new_folder(path) as temporary:
+            folder.write_weights(temporary, weights)
+            folder.write_description(temporary, self.description)
+            storage.write_file(temporary / OPTIMIZER, safetensors.numpy.save(dict(optimizer)))
+            folder.write_json(temporary / STATE, content)
+        *older, _ = checkpoints(self.path)
+        for old in older[:-1]:  # the one before stays whole, in case the newest is damaged
+            if _step_of(old) in state.validated:
+                (old / OPTIMIZER).unlink(missing_ok=True)
+            else:
+                shutil.rmtree(old.rename(old.with_name(f".{old.name}{storage.UNFINISHED}")))
+
+    def load(self) -> tuple[State, Tensors, Tensors] | None:
+        """The newest checkpoint, with metrics.jsonl cut back to it."""
+        saved = checkpoints(self.path)
+        try:
+            loaded = self._read(saved[-1]) if saved else None
+        except TransduceError as error:
+            raise TransduceError(
+                f"{error}\nTo go on from an earlier checkpoint, move {saved[-1]} away."
+            ) from error
+        metrics, size = self.path / METRICS, loaded[0].metrics_bytes if loaded else 0
+        if metrics.exists() and metrics.stat().st_size > size:
+            os.truncate(metrics, size)
+        return loaded
+
+    def _read(self, path: Path) -> tuple[State, Tensors, Tensors]:
+        content = folder.read_versioned(path / STATE)
+        del content["format_version"]
+        with folder.blamed_on(path / STATE):
+            state = State(**content)
+        file = folder.open_tensors(path / OPTIMIZER)
+        optimizer = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return state, dict(folder.StoredWeights(path, self.description.config)), optimizer
+
+    def average(self, steps: list[int]) -> Tensors | None:
+        """The mean of those checkpoints that are still there, if there are several."""
+        paths = [path for step in steps if (path := checkpoint_path(self.path, step)).exists()]
+        return folder.average_models(paths)[1] if len(paths) > 1 else None
+
+    def publish(self, weights: Tensors) -> None:
+        """Make `weights` the model that the run folder holds."""
+        folder.write_weights(self.path, weights)
+        folder.write_description(self.path, self.description)
+
+    def record(self, row: Mapping[str, Any]) -> None:
+        try:
+            with (self.path / METRICS).open("ab") as file:
+                file.write(json.dumps(row).encode() + b"\n")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise TransduceError(
+                f"Cannot write {self.path / METRICS}: {error.strerror}."
+            ) from error

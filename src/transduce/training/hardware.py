@@ -1,0 +1,62 @@
+"""The device that a run trains on, and roughly how fast it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from transduce.config import Recipe
+from transduce.cpus import usable_cpus
+from transduce.engines.pytorch import choose_device
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype  # of matrix products; weights and gradients are always float32
+    threads: int
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Hardware":
+        device = choose_device(recipe.device)
+        low = recipe.precision == "bfloat16" or (recipe.precision == "auto" and _has_bf16(device))
+        threads = recipe.threads or min(usable_cpus(), torch.get_num_threads())
+        return cls(device, torch.bfloat16 if low else torch.float32, threads)
+
+    @property
+    def flops(self) -> float:
+        """Useful operations a second in training, by class of hardware.
+
+        A table and not a measurement, so that one command always plans one run. It only has to
+        be right within a factor of two: the schedule follows the real clock.
+        """
+        low = self.dtype == torch.bfloat16
+        if self.device.type == "cuda":
+            return 1e13 if low else 3e12
+        if self.device.type == "mps":
+            return 6e11
+        wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+        return (1.3e11 if low else 8e10 if wide else 3.5e10) * self.threads**0.8
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        before = torch.get_num_threads()
+        torch.set_num_threads(self.threads)
+        torch.set_flush_denormal(True)  # tiny gradients are otherwise many times slower
+        try:
+            with torch.random.fork_rng(devices=[]):
+                yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(before)
+
+    def __str__(self) -> str:
+        where = f"{self.threads} CPU threads" if self.device.type == "cpu" else self.device.type
+        return f"{where}, {str(self.dtype).removeprefix('torch.')}"
+
+
+def _has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

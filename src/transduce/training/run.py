@@ -1,0 +1,164 @@
+"""One training run, from files to a model folder."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from transduce import folder
+from transduce.config import Recipe
+from transduce.config.changes import apply
+from transduce.corpus.batching import EncodedPairs
+from transduce.engines.pytorch import load_model
+from transduce.folder import Description
+from transduce.layout import count_parameters
+from transduce.model.fast import accelerate
+from transduce.model.transformer import Transformer
+from transduce.training import plan as planning
+from transduce.training.checkpoints import RunFolder, checkpoints, claim
+from transduce.training.data import Data, choose_validation, encode_training, load_data
+from transduce.training.hardware import Hardware
+from transduce.training.loss import batch_loss
+from transduce.training.optimizers import Optimizer
+from transduce.training.plan import Plan
+from transduce.training.progress import describe
+from transduce.training.schedule import peak_rate
+from transduce.training.trainer import Trainer
+from transduce.training.validation import TranslationValidator
+from transduce.vocabulary import learn_vocabulary
+
+log = logging.getLogger("transduce")
+
+MIN_SOURCE_LIMIT = 64
+
+
+def run(
+    corpus: Sequence[Path],
+    valid: Sequence[Path],
+    out: Path,
+    *,
+    languages: tuple[str | None, str | None],
+    encoding: str | None,
+    preset: str,
+    init: Path | None,
+    changes: Mapping[str, Any],
+    started: float,
+) -> None:
+    with claim(out):
+        stored = planning.stored_plan(out)
+        origin = checkpoints(out)[-1] if stored else init
+        known = folder.read_description(origin) if origin else None
+        max_length = stored.settings.training.max_length if stored else Recipe.max_length
+        max_words = changes.get("max_length", max_length)  # a word is at least one token
+        data = load_data(corpus, valid, languages, encoding, max_words, known)
+        init_name = str(init.resolve()) if init else None
+        if stored:
+            plan = planning.resumed_plan(stored, preset, init_name, changes, data, out)
+        else:
+            settings = planning.new_settings(preset, changes, data, known)
+            plan = Plan(preset, init_name, settings, data.record())
+        hardware = Hardware.of(plan.settings.training)
+        description = _describe(plan, data, known)
+        longest = min(plan.settings.training.max_length, description.config.length_limit)
+        pairs = encode_training(data.train, description.vocabulary, longest)
+        if not known and "max_source_length" not in changes:
+            # A model is lost on inputs much longer than any that it was trained on.
+            limit = max(MIN_SOURCE_LIMIT, int(pairs.source.lengths.max()))
+            plan = replace(plan, settings=apply(plan.settings, {"max_source_length": limit}))
+            description = replace(description, search=plan.settings.search)
+        _announce(plan, description, hardware, resuming=stored is not None)
+        with hardware.in_use():
+            model = _build(plan, description, None if stored else init).to(hardware.device)
+            size = plan.settings.training.valid_pairs
+            held_out = choose_validation(data.valid, description.vocabulary, longest, size)
+            del data
+            plan.save(out)
+            validator = TranslationValidator(model, description, held_out)
+            _train(model, pairs, validator, plan, hardware, RunFolder(out, description), started)
+
+
+def _describe(plan: Plan, data: Data, known: Description | None) -> Description:
+    config, search = plan.settings.model, plan.settings.search
+    if known:
+        config = replace(known.config, dropout=config.dropout)
+        origin = known.origin | ({"fine_tuned": True} if plan.init else {})
+        return Description(
+            config, known.vocabulary, search, data.source_language, data.target_language, origin
+        )
+    vocabulary = learn_vocabulary(data.vocabulary_sample(), config.vocabulary_size)
+    rows = len(vocabulary.target)
+    source_rows = rows if config.source_vocabulary_size else None
+    config = replace(config, vocabulary_size=rows, source_vocabulary_size=source_rows)
+    return Description(config, vocabulary, search, data.source_language, data.target_language)
+
+
+def _announce(plan: Plan, description: Description, hardware: Hardware, resuming: bool) -> None:
+    config, recipe = description.config, plan.settings.training
+    budget = f"{recipe.steps:,} steps" if recipe.steps else f"{recipe.minutes:g} minutes"
+    log.info(
+        f"Preset {plan.preset}: {config.encoder_layers} + {config.decoder_layers} layers of width "
+        f"{config.d_model}, {count_parameters(config):,} parameters; {budget} on {hardware}."
+    )
+    if not resuming and (changed := planning.departures(replace(plan.settings, model=config))):
+        log.info(f"Unlike the paper's base model (in brackets): {changed}.")
+    if recipe.steps and recipe.warmup_steps > recipe.steps:
+        log.warning(
+            f"The warm-up ({recipe.warmup_steps:,} steps) is longer than the run, so the learning "
+            "rate never reaches its peak. Lower warmup_steps, or train for longer."
+        )
+
+
+def _build(plan: Plan, description: Description, init: Path | None) -> Transformer:
+    recipe, config = plan.settings.training, description.config
+    torch.manual_seed(recipe.seed)
+    if init:
+        model = load_model(config, folder.StoredWeights(init, config))
+    else:
+        model = accelerate(Transformer(config))
+    if "encoder" in recipe.freeze:
+        model.encoder.requires_grad_(False)
+    if "embeddings" in recipe.freeze:
+        for parameter in model.parameters(recurse=False):
+            parameter.requires_grad_(False)
+    return model
+
+
+def _train(
+    model: Transformer,
+    pairs: EncodedPairs,
+    validator: TranslationValidator,
+    plan: Plan,
+    hardware: Hardware,
+    out: RunFolder,
+    started: float,
+) -> None:
+    recipe = plan.settings.training
+    optimizer = Optimizer(model, recipe, peak_rate(recipe, model.config.d_model), hardware.dtype)
+    loss = partial(batch_loss, model, smoothing=recipe.label_smoothing)
+    trainer = Trainer(
+        model, loss, pairs, validator, optimizer, recipe, out, started, bool(plan.init)
+    )
+    state = trainer.train()
+    if recipe.minutes and state.step < recipe.warmup_steps:
+        log.warning(
+            f"The warm-up ({recipe.warmup_steps:,} steps) was longer than the run, and was "
+            "squeezed into its first quarter. For a budget this short, use --preset auto."
+        )
+    model.eval()
+    if validator.ignores_its_input():
+        log.warning(
+            "The model ignores its input: it does as well from the wrong source sentence. "
+            "Train for longer, or check that the two sides line up (transduce inspect --pairs)."
+        )
+    if plan.init:
+        log.info(f"Before fine-tuning: validation {describe(state.first_metrics)}.")
+        if state.best_step == 0:
+            log.warning("Fine-tuning did not improve on the starting model, so that one is kept.")
+    log.info(
+        f"After {state.step:,} steps ({state.pairs_seen / len(pairs):.1f} epochs), {out.path} "
+        f"holds the best model: validation {describe(state.best_metrics)}."
+    )

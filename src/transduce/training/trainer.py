@@ -1,0 +1,239 @@
+"""The training loop. It is handed a model, a loss, batches and a validator, and knows no more."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from transduce.config import Recipe
+from transduce.corpus.batching import Batch, EncodedPairs, Indices
+from transduce.engines.pytorch import weights_of
+from transduce.errors import TransduceError
+from transduce.folder import Tensors
+from transduce.training.checkpoints import RunFolder, State
+from transduce.training.interrupts import deferred_interrupts
+from transduce.training.optimizers import Optimizer
+from transduce.training.progress import Progress
+from transduce.training.schedule import rate_factor
+
+log = logging.getLogger("transduce")
+
+MAX_SKIPS = 10  # non-finite gradients in a row
+
+
+@dataclass(frozen=True)
+class Validation:
+    key: list[float]  # ranks validations: greater is better
+    metrics: dict[str, float]
+    sample: str
+
+
+class Validator(Protocol):
+    cost: float
+    """About as many training tokens as take the time of one validation."""
+
+    def __call__(self) -> Validation: ...
+
+
+@dataclass
+class Trainer:
+    model: nn.Module
+    loss: Callable[[Batch], Tensor]  # summed over the batch's target tokens
+    pairs: EncodedPairs
+    validator: Validator
+    optimizer: Optimizer
+    recipe: Recipe
+    run: RunFolder
+    started: float  # time.monotonic() when the user's clock began
+    validate_first: bool = False  # the model is already good, and must not come back worse
+
+    def __post_init__(self) -> None:
+        self.state = State()
+        self.device = next(self.model.parameters()).device
+        self.progress = Progress()
+        self.validation_seconds: float | None = None
+        self.loss_sum, self.loss_tokens, self.skips = 0.0, 0, 0
+        self.loss_mean: float | None = None
+        self.rate = 0.0
+
+    def train(self) -> State:
+        self._resume()
+        if self.state.finished and self._spent():
+            log.info("This run is complete. To train it further, give it a larger budget.")
+            return self.state
+        self.state.finished = False
+        with deferred_interrupts() as interrupted, self.progress:
+            if self.validate_first and self.state.best is None:
+                self._validate()
+            self._loop(interrupted)
+            self._finish()
+        return self.state
+
+    def _loop(self, interrupted: Callable[[], bool]) -> None:
+        state, recipe = self.state, self.recipe
+        groups = self.pairs.stream(recipe.batch_tokens, recipe.seed, state.pairs_seen)
+        self.saved_at = time.monotonic()
+        while state.step == 0 or not self._spent():
+            if self._update(next(groups)):
+                self.progress.update(state, self._share(), self.loss_sum / self.loss_tokens)
+                if self._share() >= 1:
+                    break
+                if state.step % recipe.validate_every == 0:
+                    self._validate()
+                elif state.step % recipe.log_every == 0:
+                    self._record()
+                if time.monotonic() - self.saved_at >= recipe.save_seconds:
+                    self._save()
+            if interrupted():
+                self._save()
+                log.info(f"Saved at step {state.step:,}. Run the same command to resume.")
+                raise KeyboardInterrupt
+
+    def _update(self, rows: Indices) -> bool:
+        """One step on one group of pairs. False if its gradient was not finite."""
+        state, began = self.state, time.monotonic()
+        # Dropout depends on the place in the data alone, so a resumed run draws the same masks.
+        entropy = np.random.SeedSequence([self.recipe.seed, state.pairs_seen])
+        torch.manual_seed(int(entropy.generate_state(1)[0]))
+        batches = self.pairs.passes(rows, self.recipe.micro_batch_tokens)
+        tokens = sum(batch.tokens for batch in batches)
+        dtype, total = self.optimizer.dtype, torch.zeros((), device=self.device)
+        self.optimizer.clear_gradients()
+        for batch in batches:
+            with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
+                loss = self.loss(batch)
+            (loss / tokens).backward()
+            total += loss.detach()
+        state.pairs_seen += len(rows)
+        if not (total.isfinite() and self.optimizer.gradients_are_finite()):
+            self._skip()
+            return False
+        factor = rate_factor(self.recipe, state.step + 1, self._share())
+        state.step += 1
+        self.optimizer.update(state.step, factor)
+        self.rate, self.skips = factor * self.optimizer.peak, 0
+        self.loss_sum, self.loss_tokens = self.loss_sum + float(total), self.loss_tokens + tokens
+        state.target_tokens += tokens
+        state.seconds += time.monotonic() - began
+        return True
+
+    def _skip(self) -> None:
+        self.skips += 1
+        log.warning(f"The gradient for step {self.state.step + 1:,} is not finite: batch skipped.")
+        if self.skips >= MAX_SKIPS:
+            raise self._divergence()
+
+    def _divergence(self) -> TransduceError:
+        return TransduceError(
+            f"Training diverged at step {self.state.step:,}; saved checkpoints are untouched. "
+            "Try a lower learning_rate (and muon_rate), more warmup_steps, or precision=float32."
+        )
+
+    def _share(self) -> float:
+        """How much of the budget is spent, keeping back time for the last validations."""
+        state, recipe = self.state, self.recipe
+        if recipe.minutes is None:
+            return state.step / (recipe.steps or 1)
+        each = self.validation_seconds
+        if each is None:
+            each = self.validator.cost * state.seconds / max(1, state.target_tokens)
+        averaging = recipe.average_last > 1 and bool(state.validated)
+        available = 60 * recipe.minutes - 1.2 * each * (1 + averaging) - 1
+        return min(1, (time.monotonic() - self.started) / max(available, 30 * recipe.minutes))
+
+    def _spent(self) -> bool:
+        out_of_patience = 0 < self.recipe.patience <= self.state.stale
+        if self.state.finished and self.recipe.minutes is not None:
+            return out_of_patience or self.state.elapsed >= 60 * self.recipe.minutes
+        return out_of_patience or self._share() >= 1
+
+    def _validate(self) -> None:
+        state = self.state
+        improved = self._measure(f"Step {state.step:,}")
+        if state.step % self.recipe.validate_every == 0 and state.step > 0:
+            state.stale = 0 if improved else state.stale + 1
+            state.validated = [*state.validated, state.step][-self.recipe.average_last :]
+        self._save()
+        if improved:  # after the checkpoint, from which `_resume` can do it again
+            self.run.publish(weights_of(self.model))
+
+    def _measure(self, label: str, **marks: int) -> bool:
+        """Validate the weights now in the model. True if they are the best so far."""
+        state, began = self.state, time.monotonic()
+        self.model.eval()
+        result = self.validator()
+        self.model.train()
+        self.validation_seconds = time.monotonic() - began
+        if not np.isfinite(result.key).all():
+            raise self._divergence()
+        improved = state.best is None or result.key > state.best
+        if improved:
+            state.best, state.best_step, state.best_metrics = result.key, state.step, result.metrics
+        state.first_metrics = state.first_metrics or result.metrics
+        self._record(**result.metrics, **marks)
+        self.progress.validated(label, result.metrics, result.sample, improved)
+        return improved
+
+    def _finish(self) -> None:
+        """Validate the last weights, then the average of the last checkpoints (section 6.1)."""
+        state, recipe = self.state, self.recipe
+        if 0 < recipe.patience <= state.stale:
+            log.info(f"Stopping early: {state.stale} validations without a gain.")
+        if state.step not in state.validated:
+            self._validate()
+        steps = sorted({*state.validated, state.step})[-recipe.average_last :]
+        if (average := self.run.average(steps)) is not None:
+            self._load(average)
+            if self._measure(f"Average of {len(steps)} checkpoints", averaged=len(steps)):
+                self.run.publish(average)
+                state.best_step = -1
+        state.finished = True
+        if recipe.minutes is not None and self._share() >= 1:
+            self.started = min(self.started, time.monotonic() - 60 * recipe.minutes - 1e-3)
+        self._save()
+
+    def _record(self, **extra: float) -> None:
+        state = self.state
+        if self.loss_tokens:
+            self.loss_mean = round(self.loss_sum / self.loss_tokens, 5)
+            self.loss_sum, self.loss_tokens = 0.0, 0
+        row = {
+            "step": state.step,
+            "seconds": round(state.seconds, 3),
+            "target_tokens": state.target_tokens,
+            "loss": self.loss_mean,
+            "learning_rate": self.rate,
+        }
+        self.run.record(row | extra)
+
+    def _save(self) -> None:
+        weights = weights_of(self.model)
+        if not all(np.isfinite(weight).all() for weight in weights.values()):
+            raise self._divergence()
+        self.state.elapsed = time.monotonic() - self.started
+        moments = {name: tensor.cpu().numpy() for name, tensor in self.optimizer.state.items()}
+        self.run.save(self.state, weights, moments)
+        if self.state.best is None:  # with nothing validated, the newest is the best guess
+            self.run.publish(weights)
+        self.saved_at = time.monotonic()
+
+    def _resume(self) -> None:
+        if (loaded := self.run.load()) is None:
+            return
+        self.state, weights, moments = loaded
+        self._load(weights)
+        for name, tensor in self.optimizer.state.items():
+            tensor.copy_(torch.from_numpy(moments[name]))
+        self.started -= self.state.elapsed
+        if self.state.best_step == self.state.step and not self.state.finished:
+            self.run.publish(weights)
+        if not (self.state.finished and self._spent()):
+            log.info(f"Resuming from step {self.state.step:,}.")
+
+    def _load(self, weights: Tensors) -> None:
+        self.model.load_state_dict({name: torch.tensor(weights[name]) for name in weights})

@@ -1,0 +1,61 @@
+"""Perplexity and BLEU on held-out pairs, through the path that users translate with."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from transduce import metrics
+from transduce.corpus.batching import EncodedPairs
+from transduce.corpus.reading import Pair
+from transduce.engines.pytorch import TorchEngine
+from transduce.folder import Description
+from transduce.model.transformer import Transformer
+from transduce.search.beam import Options
+from transduce.training.loss import batch_loss
+from transduce.training.trainer import Validation
+from transduce.translation.pipeline import Pipeline
+
+NOISE_BLEU = 1.0  # below this, BLEU says nothing, and perplexity ranks the models
+SAMPLE_WIDTH = 100
+
+
+class TranslationValidator:
+    def __init__(self, model: Transformer, description: Description, pairs: Sequence[Pair]) -> None:
+        self.model, self.description, self.pairs = model, description, pairs
+        vocabulary = description.vocabulary
+        self.sources = [vocabulary.encode_source(source) for source, _ in pairs]
+        self.targets = [vocabulary.encode_target(target) for _, target in pairs]
+        self.cost = 2.0 * sum(map(len, self.targets))
+
+    def __call__(self) -> Validation:
+        perplexity = self.perplexity(self.sources)
+        if not math.isfinite(perplexity):
+            return Validation([math.nan], {}, "")
+        sources, references = zip(*self.pairs, strict=True)
+        pipeline = Pipeline(TorchEngine([self.model]), self.description)
+        results = pipeline.translate(sources, Options(beam=1, batch_size=256), raw=True)
+        texts = [result.text for result in results]
+        bleu = metrics.bleu(texts, references, self.description.target_language)
+        return Validation(
+            key=[bleu if bleu >= NOISE_BLEU else 0, -perplexity],
+            metrics={"valid_bleu": round(bleu, 3), "valid_perplexity": round(perplexity, 4)},
+            sample=f"{sources[0][:SAMPLE_WIDTH]} → {texts[0][:SAMPLE_WIDTH]}",
+        )
+
+    def ignores_its_input(self) -> bool:
+        """Whether the model predicts a target about as well from some other pair's source."""
+        sources = self.sources[:200]
+        shifted = sources[1:] + sources[:1]
+        return len(sources) >= 10 and self.perplexity(shifted) < 1.1 * self.perplexity(sources)
+
+    @torch.no_grad()
+    def perplexity(self, sources: Sequence[Sequence[int]]) -> float:
+        """Per target token, without smoothing, of as many targets as there are `sources`."""
+        pairs = EncodedPairs(
+            zip(sources, self.targets, strict=False), self.description.vocabulary.start
+        )
+        groups = pairs.groups(2048, np.random.default_rng(0))
+        total = sum(float(batch_loss(self.model, pairs.batch(rows), 0)) for rows in groups)
+        return math.exp(min(total / pairs.target.lengths.sum(), 700))
