@@ -37,7 +37,7 @@ class Hardware:
         if self.device.type == "mps":
             return 6e11
         wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-        return (1.3e11 if low else 8e10 if wide else 3.5e10) * self.threads**0.8
+        return (1e11 if low else 6e10 if wide else 3e10) * self.threads**0.8
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
