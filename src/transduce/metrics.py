@@ -59,7 +59,7 @@ def score(
         chrf=chrf_metric.corpus_score(hypotheses, references).score,
         signature=str(bleu_metric.get_signature()),
         chrf_signature=str(chrf_metric.get_signature()),
-        paper_bleu=_paper_bleu(hypotheses, references) if paper else None,
+        paper_bleu=_paper_bleu(hypotheses, references, language) if paper else None,
     )
 
 
@@ -102,15 +102,21 @@ def _tokeniser_for_script(references: Sequence[str]) -> str:
     return "zh" if han > 10 * others else "char"
 
 
-def _paper_bleu(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+def _paper_bleu(
+    hypotheses: Sequence[str], references: Sequence[Sequence[str]], language: str | None
+) -> float:
     """BLEU as in the paper's Table 2: punctuation split off, compounds split, no smoothing.
 
-    The paper ran Moses' tokeniser. sacreBLEU's, with typographic marks split off too, is close.
+    The paper ran Moses' tokeniser. sacreBLEU's is close, once it is helped with apostrophes and
+    typographic marks.
     """
     split_punctuation = Tokenizer13a()
+    apostrophe = {"en": " '", "fr": "' ", "it": "' "}.get(
+        language_code(language or "") or "", " ' "
+    )
 
     def tokenised(sentence: str) -> str:
-        marks_apart = re.sub("([„“”‚‘’«»‹›–—…¿¡€£°§])", r" \1 ", sentence)
+        marks_apart = re.sub("([„“”‚‘’«»‹›–—…¿¡€£°§])", r" \1 ", sentence.replace("'", apostrophe))
         return re.sub(r"(\S)-(\S)", r"\1 ##AT##-##AT## \2", split_punctuation(marks_apart))
 
     metric = BLEU(tokenize="none", smooth_method="none", force=True)

@@ -24,7 +24,8 @@ _MAX_RATIO = 4
 _RATIO_SLACK = 15
 
 _SPACES = re.compile("[ \t\n\v\f\r\x1c-\x1f\x85\u2028\u2029]+")
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
+# Terminal colour codes, control characters and stray byte-order marks.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SYLLABLE = re.compile(f"[{HAN}{KANA}\uac00-\ud7a3]")
 _HAN_OR_KANA = re.compile(f"[{HAN}{KANA}]")

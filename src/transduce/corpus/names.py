@@ -9,12 +9,13 @@ from transduce.text.languages import language_code
 def file_language(path: Path, partner: Path | None = None) -> str | None:
     """`en` for train.en, train.en.txt.gz, train_en.txt or english.txt.
 
-    A direction that the name shares with its partner's, as in train.en-de.src, is not its own.
+    What the name shares with its partner's counts only as its ending, so that train.en-de.src is
+    not English as spoken in Germany, nor it.src Italian.
     """
-    stem, *suffixes = path.name.split(".")
+    stem, *suffixes = re.sub(r"(?i)(\.txt)?(\.gz)?$", "", path.name).split(".")
     shared = partner.name.split(".") if partner else []
     for part in [*reversed(suffixes), stem]:
-        if part in shared and _direction(part):
+        if part in shared and ([part] != suffixes[-1:] or _direction(part)):
             continue
         if code := language_code(part):
             return code

@@ -26,9 +26,8 @@ from transduce.text.lines import read_lines
 Pair = tuple[str, str]
 
 _FORMATS = {
-    **dict.fromkeys((".tsv", ".tab"), "tsv"),
+    **dict.fromkeys((".tsv", ".tab", ".csv"), "table"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
-    ".csv": "csv",
     ".tmx": "tmx",
 }
 
@@ -86,7 +85,9 @@ def open_corpus(
 
 
 def _is_pipe(path: Path) -> bool:
-    return path.is_fifo() or path.is_char_device() or path.is_socket()
+    return (
+        path.is_fifo() or path.is_char_device() or str(path).startswith(("/dev/fd/", "/dev/stdin"))
+    )
 
 
 def _saved(path: Path, folder: Path) -> Path:
@@ -191,7 +192,8 @@ def _open_columns(path: Path, wanted: Wanted, encoding: str | None) -> Columns:
         return open_tmx(path, wanted, encoding)
     if kind == "jsonl":
         return open_jsonl(path, encoding)
-    return open_table(path, wanted, encoding, SEPARATORS if kind == "csv" else "\t")
+    # In a file not named as a table, commas are far more likely to be punctuation.
+    return open_table(path, wanted, encoding, SEPARATORS if _named_format(path) else "\t")
 
 
 def _evident_format(path: Path, encoding: str | None) -> str:
@@ -207,7 +209,7 @@ def _evident_format(path: Path, encoding: str | None) -> str:
             f"{path} holds one side only. Give plain files in twos, the source and then the "
             "target, as in train.en train.de."
         )
-    return "tsv"
+    return "table"
 
 
 def _require_agreement(part: _Part, wanted: Wanted) -> None:

@@ -113,26 +113,37 @@ def _find(columns: Columns, label: str | None, texts: list[int]) -> list[int]:
 
 
 def _text_columns(columns: Columns) -> list[int]:
-    """All columns but those of ids, numbers and labels, as long as two are left."""
+    """All columns but those of ids, numbers and labels."""
     sample = list(islice(columns.rows(), SAMPLE_ROWS))
     if not sample:
         raise TransduceError(f"{columns.path} holds no sentence pairs. Check the file.")
     cells = [[row[i].strip() for row in sample if row[i].strip()] for i in range(len(sample[0]))]
     used = [i for i, name in enumerate(columns.names) if cells[i] or column_language(name)]
     texts = [i for i in used if not _is_bookkeeping(columns.names[i], cells[i])]
-    return texts if len(texts) >= 2 else used
+    if len(texts) >= 2:
+        return texts
+    # Numbers can be one side of a task, and single words Indonesian, but an id is neither.
+    return [i for i in used if not (_is_counter(columns.names[i]) and _are_numbered(cells[i]))]
 
 
 def _is_bookkeeping(name: str, cells: list[str]) -> bool:
-    single_words = sum(" " not in cell for cell in cells) >= 0.9 * len(cells)
-    if set(_words(name)) & _COUNTER_NAMES and single_words:
+    if _is_counter(name) and sum(" " not in cell for cell in cells) >= 0.9 * len(cells):
         return True
     if column_language(name) or not cells:
         return False
-    numbered = single_words and sum(bool(re.search(r"\d", c)) for c in cells) >= 0.8 * len(cells)
     # A constant such as `en` or `train`, or the credit beside each of Tatoeba's pairs.
     label = len(set(cells)) == 1 and (len(cells) > 2 or bool(language_code(cells[0])))
-    return numbered or label or all(cell.startswith("CC-BY") for cell in cells)
+    return _are_numbered(cells) or label or all(cell.startswith("CC-BY") for cell in cells)
+
+
+def _is_counter(name: str) -> bool:
+    return not _COUNTER_NAMES.isdisjoint(_words(name))
+
+
+def _are_numbered(cells: list[str]) -> bool:
+    """Mostly like `17`, `0.93` or `doc4-s12`."""
+    numbered = sum(" " not in cell and any(map(str.isdigit, cell)) for cell in cells)
+    return numbered >= 0.8 * len(cells)
 
 
 def _note_order(columns: Columns, source: int, target: int) -> None:

@@ -12,7 +12,8 @@ from transduce.text.lines import read_lines
 
 def open_jsonl(path: Path, encoding: str | None) -> Columns:
     """The columns are the keys of the first records, in the order in which they appear."""
-    sample = islice(_records(path, encoding), SAMPLE_ROWS)
+    # Fullest first, so that a gap in the first record does not turn the direction round.
+    sample = sorted(islice(_records(path, encoding), SAMPLE_ROWS), key=len, reverse=True)
     keys = list(dict.fromkeys(key for record in sample for key in record))
 
     def rows() -> Iterator[list[str]]:

@@ -67,16 +67,27 @@ def _choose_separator(path: Path, lines: list[str], wanted: Wanted, separators: 
         rows = [row for row in split_leniently(lines, separator) if _filled(row)]
         if _find_header(rows, wanted) is not None:
             return separator
-        if separator in separators and (width := usual_width(rows)) > 1:
-            fits[separator] = sum(len(row) == width for row in rows) / len(rows)
-    best = max(fits, key=lambda separator: fits[separator], default=None)
-    if best is None or fits[best] < 0.4:
+        if separator in separators and (fit := _fit(rows)):
+            if separator == "\t":
+                return separator
+            fits[separator] = fit
+    if not fits:
         kinds = "tabs" if separators == "\t" else "commas, semicolons or tabs"
         raise TransduceError(
             f"{path} does not hold two columns parted by {kinds}. Give a TSV, CSV, JSONL or TMX "
             "file with both sides, or two plain files such as train.en and train.de."
         )
-    return best
+    return max(fits, key=lambda separator: fits[separator])
+
+
+def _fit(rows: list[list[str]]) -> float:
+    """The share of rows that have the usual width; 0 if many, besides titles, were not split."""
+    titles = next((index for index, row in enumerate(rows) if len(row) > 1), len(rows))
+    body = rows[titles:] if titles <= min(len(rows) // 2, _MAX_ROWS_ABOVE_HEADER) else rows
+    if not body or sum(len(row) > 1 for row in body) < 0.75 * len(body):
+        return 0
+    width = usual_width(body)
+    return sum(len(row) == width for row in body) / len(rows)
 
 
 def _filled(cells: list[str]) -> int:

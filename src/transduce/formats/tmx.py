@@ -98,7 +98,7 @@ def _elements(path: Path, encoding: str | None) -> Iterator[Any]:
     parser: Any = etree.XMLPullParser(
         tag=("{*}header", "{*}tu"),
         encoding="utf-8",
-        resolve_entities="internal",
+        resolve_entities="internal",  # type: ignore[arg-type]  # The stubs predate this value.
         load_dtd=False,
         no_network=True,
         remove_comments=True,

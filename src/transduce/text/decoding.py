@@ -40,7 +40,7 @@ _ONE_BYTE_ENCODINGS = ("cp125", "iso8859", "mac-", "koi8")
 # Undecodable bytes become a lone surrogate, which no valid text holds. The text before it is then
 # still at hand, to be passed on and to have its lines counted.
 _UNDECODABLE = "\udcff"
-codecs.register_error("transduce.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("transduce.mark", lambda error: (_UNDECODABLE, error.end))
 
 log = logging.getLogger("transduce")
 

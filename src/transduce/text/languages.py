@@ -57,7 +57,7 @@ _OTHER_NAMES = {
     "zh": "中文 汉语 mandarin cmn",
 }
 # Codes that stand for something else far more often, in a file's name or above a column.
-_NOT_LANGUAGES = {"bad", "bin", "day", "doi", "mis", "mul", "new", "sid", "tok", "und", "zxx"}
+_NOT_LANGUAGES = {"bad", "bin", "day", "doi", "new", "sid", "tok"}
 _TAG = re.compile(r"([a-z]{2,3})([-_][a-z]{4})?([-_](?:[a-z]{2}|\d{3}))?")
 _SCRIPTS = re.compile(
     "[-_](latn|cyrl|arab|deva|han[st]|jpan|hang|kore|beng|ethi|grek|hebr|thai|tibt|mymr|khmr|laoo"
@@ -92,12 +92,12 @@ def language_name(code: str) -> str:
 
 @cache
 def _common_labels() -> dict[str, str]:
-    """Codes and names of the few hundred languages in ISO 639-1 and 639-2."""
+    """Codes and names of the languages in ISO 639-1, and of the living ones in 639-2."""
     from iso639 import iter_langs
 
-    labels = {}
+    labels: dict[str, str] = {}
     for language in iter_langs():
-        if language.pt3 and (language.pt1 or language.pt2b):
+        if language.pt1 or (language.pt2b and language.pt3 and language.type() == "Living"):
             names = (language.pt1, language.pt2b, language.pt3, _plain_name(language.name))
             labels |= {_folded(name): language.pt1 or language.pt3 for name in names if name}
     for code, others in _OTHER_NAMES.items():

@@ -1,0 +1,75 @@
+import unicodedata
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from transduce.corpus.cleaning import clean, describe, tidy
+
+SENTENCE = "The committee will meet again next week to discuss the proposal in greater detail."
+
+
+@given(st.text(st.characters() | st.sampled_from(" \t\n\0\u00a0\ufeff\u0301e\udcff")))
+def test_tidy_text_is_one_normal_line_and_stays_so(text):
+    tidied = tidy(text)
+    assert tidy(tidied) == tidied
+    assert len(tidied.splitlines()) <= 1
+    assert "\t" not in tidied and "  " not in tidied
+    assert unicodedata.is_normalized("NFC", tidied.encode().decode())
+
+
+@pytest.mark.parametrize(
+    "text", ["10² m", "½ Acme™", "5\u00a0km", "क्\u200cष", "👩🏽‍🔧", "a\u3000b"]
+)
+def test_tidy_keeps_what_carries_meaning(text):
+    assert tidy(text) == text
+
+
+def test_tidy_removes_what_does_not():
+    assert tidy("\ufeff Ko\u0308ln \r\n\t\x1b[32mam\x1b[0m\0  Rhein\u00a0") == "Köln am Rhein"
+
+
+@pytest.mark.parametrize(
+    ("pair", "reason"),
+    [
+        (("", "Hund"), "empty side"),
+        (("dog", " \u00a0"), "empty side"),
+        (("word " * 20_000, "Wort " * 20_000), "too long"),
+        (("word " * 200, "字" * 600), "too long"),
+        (("x" * 6000, "y" * 6000), "too long"),
+        (("door", "T\ufffdr"), "damaged characters"),
+        (("door", "T\ud83dr"), "damaged characters"),
+        ((SENTENCE, "@@"), "no words on one side"),
+        ((SENTENCE, "Ja."), "implausible length ratio"),
+    ],
+)
+def test_a_faulty_pair_is_counted_by_reason(pair, reason):
+    counts = Counter()
+    assert list(clean([pair], counts)) == []
+    assert counts == {reason: 1}
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        ("Angela Merkel", "Angela Merkel"),
+        ("FAQ", "Häufig gestellte Fragen"),
+        ("...", "…"),
+        ("&", "und"),
+        (" ".join([SENTENCE] * 4), "委员会下周再详议此案。" * 4),
+        (SENTENCE, "คณะกรรมการจะประชุมอีกครั้งในสัปดาห์หน้าเพื่อหารือเกี่ยวกับข้อเสนอ"),
+    ],
+)
+def test_an_unusual_but_sound_pair_is_kept(pair):
+    assert list(clean([pair], Counter())) == [pair]
+
+
+def test_repeats_and_validation_pairs_are_found_after_tidying():
+    pairs = [("dog", "Hund"), (" dog", "Hund "), ("dog", "Köter"), ("door", "Tür"), ("dog", "Hund")]
+    counts = Counter()
+    kept = list(clean(pairs, counts, held_out=[("door ", "Tu\u0308r")]))
+    assert kept == [("dog", "Hund"), ("dog", "Köter")]
+    assert describe(counts) == (
+        "Kept 2 of 5 pairs; dropped 2 (duplicate), 1 (also in the validation data)."
+    )

@@ -1,0 +1,161 @@
+import gzip
+import io
+import os
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from transduce.errors import TransduceError
+from transduce.text.lines import MAX_LINE_CHARACTERS, MAX_LINES_AT_ONCE, read_lines, stream_lines
+
+LINES = ["Grüße aus Köln", "", "नमस्ते 👩🏽‍🔧"]
+TEXT = "\n".join(LINES) + "\n"
+
+
+class Trickle(io.BytesIO):
+    """A stream that gives a few bytes at a time, as a slow pipe does."""
+
+    def __init__(self, content, step):
+        super().__init__(content)
+        self.step = step
+
+    def read1(self, size):
+        return super().read1(min(size, self.step))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, encoding=None):
+        (tmp_path / "text").write_bytes(content)
+        return list(read_lines(tmp_path / "text", encoding))
+
+    return read
+
+
+@given(
+    lines=st.lists(
+        st.text(
+            st.characters(exclude_categories=["Cs", "Cc"]) | st.sampled_from("\r\t\x85\u2028")
+        ).map(lambda line: line.rstrip("\r").lstrip("\ufeff"))
+    ),
+    line_end=st.sampled_from(["\n", "\r\n"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+    packed=st.booleans(),
+    step=st.integers(1, 40),
+)
+def test_lines_come_back_however_they_are_saved_and_delivered(
+    lines, line_end, encoding, packed, step
+):
+    content = "".join(line + line_end for line in lines).encode(encoding)
+    stream = Trickle(gzip.compress(content) if packed else content, step)
+    assert [line for batch in stream_lines(stream, "input") for line in batch] == lines
+
+
+def test_only_a_line_feed_ends_a_line(read):
+    assert read("a\rb\nc\u2028d\ne\x85f\n".encode()) == ["a\rb", "c\u2028d", "e\x85f"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.rstrip("\n").encode(),
+        TEXT.replace("\n", "\r").encode(),
+        ("\ufeff" + TEXT).encode("utf-16-be"),
+        gzip.compress(TEXT[:5].encode()) + gzip.compress(TEXT[5:].encode()) + b"\0\0",
+    ],
+    ids=["no final line end", "returns only", "big-endian", "joined gzip files"],
+)
+def test_other_ways_of_saving_read_the_same(read, content):
+    assert read(content) == LINES
+
+
+def test_a_large_file_with_only_returns_is_split_at_them(read):
+    line = "x" * 999
+    count = MAX_LINE_CHARACTERS // 1000 + 1500
+    assert read(f"{line}\r".encode() * count) == [line] * count
+
+
+def test_a_wrong_byte_is_located_and_the_option_named(read):
+    content = b"fine\n" * 300_000 + "Köln\n".encode("cp1252")
+    with pytest.raises(TransduceError, match=r"text, line 300001, .*--encoding"):
+        read(content)
+    assert read(content, "windows-1252")[-1] == "Köln"
+
+
+def test_a_utf8_file_is_not_garbled_by_the_encoding_given_for_another(read, caplog):
+    assert read(TEXT.encode(), "cp1252") == LINES
+    assert "is UTF-8" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["A dog runs.\n", "एक कुत्ता दौड़ता है।\n"])
+def test_utf16_without_a_mark_is_recognised(read, encoding, text):
+    with pytest.raises(TransduceError, match=f"--encoding {encoding}"):
+        read(text.encode(encoding))
+    assert read(text.encode(encoding), encoding) == [text.strip()]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (gzip.compress(TEXT.encode())[:-9], "cut off"),
+        (gzip.compress(TEXT.encode())[:-8] + bytes(8), "damaged"),
+        (bytes(range(256)) * 4 + bytes(8), "binary"),
+        (b"PK\x03\x04rest", "zip"),
+        (b"fine\n" + b"x" * (MAX_LINE_CHARACTERS + 1), "line 2, is longer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_named(read, content, cause):
+    with pytest.raises(TransduceError, match=cause):
+        read(content)
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "base64"])
+def test_an_unknown_encoding_is_refused(read, encoding):
+    with pytest.raises(TransduceError, match="not a known encoding"):
+        read(b"text\n", encoding)
+
+
+def test_a_missing_file_and_a_folder_are_named(tmp_path):
+    with pytest.raises(TransduceError, match="absent does not exist"):
+        list(read_lines(tmp_path / "absent"))
+    with pytest.raises(TransduceError, match="is a folder"):
+        list(read_lines(tmp_path))
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path):
+    path = tmp_path / "large.gz"
+    path.write_bytes(gzip.compress((b"x" * 999 + b"\n") * 40_000, compresslevel=1))
+    tracemalloc.start()
+    count = sum(1 for _ in read_lines(path))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert count == 40_000
+    assert peak < 12_000_000
+
+
+def test_a_waiting_pipe_is_answered_at_once():
+    reading, writing = os.pipe()
+    # The writer is closed first, so that a reader that did wait is released.
+    with (
+        os.fdopen(reading, "rb") as stream,
+        ThreadPoolExecutor(1) as pool,
+        os.fdopen(writing, "wb", buffering=0) as writer,
+    ):
+        batches = stream_lines(stream, "input")
+        writer.write(b"a\n")
+        assert pool.submit(next, batches).result(timeout=5) == ["a"]
+        writer.write(b"b\nc\nunfini")
+        assert pool.submit(next, batches).result(timeout=5) == ["b", "c"]
+        writer.write(b"shed")
+        writer.close()
+        assert list(batches) == [["unfinished"]]
+
+
+def test_lines_that_are_ready_come_together_up_to_a_bound():
+    batches = stream_lines(io.BytesIO(b"a\n" * (MAX_LINES_AT_ONCE + 7)), "input")
+    assert [len(batch) for batch in batches] == [MAX_LINES_AT_ONCE, 7]
