@@ -40,6 +40,8 @@ def read(tmp_path):
         [("EN", "de-DE"), *PAIRS],
         [("English text", " Deutsch "), *PAIRS, ()],
         [("id", "text_en", "text_de"), *NUMBERED],
+        [("id", "question", "answer"), *NUMBERED],
+        [("", "question", "answer"), *NUMBERED],
         [("No.", "Source", "Target"), *NUMBERED],
         [("My corpus",), *PAIRS],
         [("My corpus", ""), ("Exported:", "today"), (), ("en", "de"), *PAIRS],
@@ -69,6 +71,11 @@ def test_every_layout_gives_the_same_pairs(read, rows, quoting, separator):
 )
 def test_pasted_text_is_taken_as_it_is(read, pairs):
     assert read("".join(f"{a}\t{b}\n" for a, b in pairs), "pairs.tsv") == pairs
+
+
+def test_excels_quotes_around_commas_are_removed_from_tab_separated_text(read):
+    text = 'Go.\tGeh.\nI know you can.\t"Ich weiß, du kannst es."\n'
+    assert read(text, "pairs.tsv")[1] == ("I know you can.", "Ich weiß, du kannst es.")
 
 
 def test_excels_separator_hint_is_followed(read):

@@ -62,13 +62,15 @@ def tabs_are_quoted(lines: Iterable[str], width: int) -> bool:
     """Whether a spreadsheet wrote this tab-separated file, rather than `paste`.
 
     To a spreadsheet, quotes wrap a cell; in a plain file, they open speech. They count as wrapping
-    if all of them are placed as a spreadsheet places them and some row makes no other sense.
+    if all of them are placed as a spreadsheet places them, and some row makes no other sense or
+    they follow a rule: around every cell, or, as in Excel, around just the cells with commas.
     """
-    evidence, always_quoted = False, True
+    evidence, always_quoted, commas_quoted = False, True, True
     pending: list[str] = []
     for line in lines:
         if not pending and '"' not in line:
             always_quoted = always_quoted and "\t" not in line.strip()
+            commas_quoted = commas_quoted and "," not in line
             continue
         pending.append(line)
         row = "\n".join(pending)
@@ -78,14 +80,16 @@ def tabs_are_quoted(lines: Iterable[str], width: int) -> bool:
             continue
         if not _WELL_QUOTED_ROW.fullmatch(row):
             return False
-        outside = _QUOTED_CELL.sub("", row)
+        inside, outside = _QUOTED_CELL.findall(row), _QUOTED_CELL.sub("", row)
         fits_as_text = all(part.count("\t") + 1 == width for part in pending)
         fits_as_quoted = outside.count("\t") + 1 == width
-        doubled = any('""' in cell[1:-1] for cell in _QUOTED_CELL.findall(row))
+        doubled = any('""' in cell[1:-1] for cell in inside)
         evidence = evidence or doubled or (fits_as_quoted and not fits_as_text)
         always_quoted = always_quoted and fits_as_quoted and not re.search(r"[^\s\d.]", outside)
+        commas_quoted = commas_quoted and fits_as_quoted and "," not in outside
+        commas_quoted = commas_quoted and all("," in cell for cell in inside)
         pending = []
-    return not pending and (evidence or always_quoted)
+    return not pending and (evidence or always_quoted or commas_quoted)
 
 
 def _for_csv(lines: Iterable[str]) -> Iterator[str]:

@@ -114,7 +114,14 @@ def _find_header(rows: list[list[str]], wanted: Wanted) -> int | None:
             below = rows[index + 1] if index + 1 < len(rows) else []
             vague = sum(bool(column_language(cell)) for cell in cells) < 2
             return index + 1 if vague and _is_header(below, wanted) else index
-    return None
+    return 0 if len(rows) > 1 and _stands_above_ids(rows[0], rows[1]) else None
+
+
+def _stands_above_ids(cells: list[str], below: list[str]) -> bool:
+    """`id, question, answer` names no language, but its first cell is no id."""
+    if not len(cells) == len(below) >= 3 or _filled(cells) < 2:
+        return False
+    return cells[0].strip().lower() in ("id", "#", "") and below[0].strip().isdigit()
 
 
 def _refuse_pairs_above(path: Path, sample: list[Row], header: int, wanted: Wanted) -> None:
