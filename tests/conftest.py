@@ -23,3 +23,23 @@ def data_folder():
     if not folder.is_dir():
         pytest.skip("no real data: set TRANSDUCE_DATA to the folder that holds it")
     return folder
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(tmp_path_factory):
+    """The names of the toy task's `train`, `valid` and `test` files, which share no sentence."""
+    from toys import toy_pairs, write_corpus
+
+    folder, pairs = tmp_path_factory.mktemp("corpus"), toy_pairs(2090)
+    parts = {"train": pairs[:2000], "valid": pairs[2000:2040], "test": pairs[2040:]}
+    return {name: write_corpus(folder / name, part) for name, part in parts.items()}
+
+
+@pytest.fixture(scope="session")
+def toy_model(toy_corpus, tmp_path_factory):
+    """A run folder whose model has learnt the toy task. Copy it before changing it."""
+    from transduce import train
+
+    out = tmp_path_factory.mktemp("toy") / "run"
+    settings = {"precision": "float32", "device": "cpu", "threads": 1}
+    return train(toy_corpus["train"], out, valid=toy_corpus["valid"], steps=200, settings=settings)
