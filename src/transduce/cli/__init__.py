@@ -12,6 +12,8 @@ from cyclopts import App, CycloptsError, Parameter
 from transduce.cli.average import average
 from transduce.cli.demo import demo
 from transduce.cli.evaluate import evaluate
+from transduce.cli.export import export
+from transduce.cli.import_ import import_
 from transduce.cli.info import info
 from transduce.cli.inspect import inspect
 from transduce.cli.score import score
@@ -35,6 +37,8 @@ _HANDLERS: list[Callable[..., None]] = [
     inspect,
     info,
     average,
+    import_,
+    export,
     demo,
 ]
 for order, handler in enumerate(_HANDLERS):

@@ -31,17 +31,20 @@ def evaluate(
     from rich.console import Console
     from rich.progress import track
 
-    from transduce import metrics
+    from transduce import folder, metrics
     from transduce.corpus.reading import open_corpus
+    from transduce.interchange.hub import require_prefix_fits, resolve_model
     from transduce.translation.translator import Translator
 
+    path = resolve_model(model, (source_language, target_language))
     translator = Translator(
-        model, ensemble=ensemble or (), engine=engine, precision=precision, threads=threads
+        path, ensemble=ensemble or (), engine=engine, precision=precision, threads=threads
     )
     source_language = source_language or translator.source_language
     test = open_corpus(
         corpus, source_language, target_language or translator.target_language, encoding
     )
+    require_prefix_fits(folder.read_description(path), (test.source_language, test.target_language))
     pairs = [(source.replace("\n", " "), target.replace("\n", " ")) for source, target in test]
     console, chunk = Console(stderr=True), 1000
     starts = range(0, len(pairs), chunk)

@@ -1,6 +1,5 @@
 from dataclasses import asdict
 from json import dumps
-from pathlib import Path
 
 from transduce.cli.options import Json
 
@@ -14,9 +13,10 @@ def info(model: str, /, *, json: Json = False) -> None:
         A model folder, or a model hub's name.
     """
     from transduce import folder
+    from transduce.interchange.hub import resolve_model
     from transduce.layout import count_parameters
 
-    path = Path(model)
+    path = resolve_model(model)
     description = folder.read_description(path)
     weights = folder.StoredWeights(path, description.config)
     facts = {

@@ -11,6 +11,7 @@ from transduce.config.changes import SECTION_OF, apply, flatten, read_toml
 from transduce.config.checks import require_known
 from transduce.config.presets import PRESETS
 from transduce.errors import TransduceError, require_torch
+from transduce.interchange.hub import resolve_model
 
 Name = str | PathLike[str]
 
@@ -61,7 +62,7 @@ def train(
         languages=(source_language, target_language),
         encoding=encoding,
         preset=preset,
-        init=Path(init) if init else None,
+        init=resolve_model(init, (source_language, target_language)) if init else None,
         changes=changes,
         started=started,
     )

@@ -15,6 +15,7 @@ from transduce.config.changes import apply
 from transduce.corpus.batching import EncodedPairs
 from transduce.engines.pytorch import load_model
 from transduce.folder import Description
+from transduce.interchange.hub import require_prefix_fits
 from transduce.layout import count_parameters
 from transduce.model.fast import accelerate
 from transduce.model.transformer import Transformer
@@ -55,6 +56,8 @@ def run(
         max_length = stored.settings.training.max_length if stored else Recipe.max_length
         max_words = changes.get("max_length", max_length)  # a word is at least one token
         data = load_data(corpus, valid, languages, encoding, max_words, known)
+        if known:
+            require_prefix_fits(known, (data.source_language, data.target_language))
         init_name = str(init.resolve()) if init else None
         if stored:
             plan = planning.resumed_plan(stored, preset, init_name, changes, data, out)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import overload
 
 from transduce import folder
 from transduce.engines import EngineName, Precision, open_engine
 from transduce.errors import TransduceError
+from transduce.interchange.hub import resolve_model
 from transduce.search.beam import Options
 from transduce.translation.pipeline import Pipeline, Translation
 
@@ -29,7 +29,7 @@ class Translator:
         threads: int | None = None,
     ) -> None:
         others = [ensemble] if isinstance(ensemble, str | PathLike) else ensemble
-        folders = [Path(name) for name in (model, *others)]
+        folders = [resolve_model(name) for name in (model, *others)]
         descriptions = [folder.read_description(path) for path in folders]
         folder.require_same_vocabulary(folders, descriptions)
         members = [

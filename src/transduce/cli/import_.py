@@ -1,0 +1,42 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+
+def import_(
+    checkpoint: str,
+    /,
+    *,
+    out: Path,
+    source_language: Annotated[str | None, Parameter(name="--from")] = None,
+    target_language: Annotated[str | None, Parameter(name="--to")] = None,
+) -> None:
+    """Turn a published Marian (OPUS-MT), T5 or Flan-T5 model into a model folder.
+
+    Parameters
+    ----------
+    checkpoint
+        A name on the Hugging Face hub, such as google-t5/t5-small, or a transformers folder.
+    out
+        The model folder to write.
+    source_language
+        The source language, for a model that has several.
+    target_language
+        The target language, for a model that has several. T5's default is German.
+    """
+    from transduce import folder
+    from transduce.interchange.hub import parse_hub_name
+    from transduce.interchange.importing import import_folder, import_from_hub
+
+    languages = source_language, target_language
+    if on_hub := parse_hub_name(checkpoint, languages):
+        import_from_hub(on_hub[0], out, on_hub[1])
+    else:
+        import_folder(Path(checkpoint), out, languages)
+    model = folder.read_description(out)
+    logging.getLogger("transduce").info(
+        f"Wrote {out}: {model.origin['architecture']}, from {model.source_language or 'unknown'} "
+        f"to {model.target_language or 'unknown'}, licence {model.origin['licence']}."
+    )

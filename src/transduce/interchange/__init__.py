@@ -1,0 +1,1 @@
+"""Published models in, and our models out (docs/pretrained.md)."""

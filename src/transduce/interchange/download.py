@@ -1,0 +1,63 @@
+"""The files of a checkpoint, from the Hugging Face hub or from its cache."""
+
+import logging
+from pathlib import Path
+
+from huggingface_hub import errors, hf_hub_download
+
+from transduce import folder
+from transduce.errors import TransduceError
+from transduce.interchange.checkpoint import INDEX, WEIGHT_FILES, shards
+
+log = logging.getLogger("transduce")
+
+
+class Download:
+    """One revision of a model. Its config.json comes first, since that may rule out the rest."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.revision: str | None = None
+        if (config := self._fetch(folder.CONFIG)) is None:
+            raise TransduceError(f"{name} is not a transformers checkpoint: it has no config.json.")
+        self.path = config.parent
+        self.revision = self.path.name  # the hub's cache has a folder for each commit
+
+    def fetch(self, *names: str) -> None:
+        """Those of the files that the model has."""
+        for name in names:
+            self._fetch(name)
+
+    def fetch_weights(self) -> None:
+        """One copy of the weights, of the several that a model is often published with."""
+        for name in WEIGHT_FILES:
+            if path := self._fetch(name):
+                self.fetch(*shards(path) if name.endswith(INDEX) else ())
+                return
+
+    def _fetch(self, name: str) -> Path | None:
+        try:
+            return Path(hf_hub_download(self.name, name, revision=self.revision))
+        except Exception as error:  # the HTTP library, and so its errors, differ by version
+            absent = isinstance(error, errors.EntryNotFoundError)
+            if absent and not isinstance(error, errors.LocalEntryNotFoundError):
+                return None
+            raise TransduceError(self._explain(error)) from error
+
+    def _explain(self, error: Exception) -> str:
+        causes = (error, error.__cause__)
+        statuses = {getattr(getattr(e, "response", None), "status_code", None) for e in causes}
+        if isinstance(error, errors.GatedRepoError):
+            return f"{self.name} is gated. Accept its terms on the hub, and set HF_TOKEN."
+        if self.revision is not None:
+            reason = str(error).strip().partition("\n")[0]
+            return f"The download of {self.name} failed: {reason} Try again to go on with it."
+        if statuses & {401, 403, 404} or isinstance(error, errors.HFValidationError):
+            return (
+                f"There is no folder {self.name}, and the hub has no such model (or keeps it "
+                "private). Check the name."
+            )
+        return (
+            f"There is no folder {self.name}, and the hub cannot be reached to look for such a "
+            "model. Check the name and the network, and that HF_HUB_OFFLINE is not set."
+        )

@@ -1,0 +1,89 @@
+"""From a model folder to another library's format, with a README that says how to call it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from transduce import folder, storage
+from transduce.errors import TransduceError
+from transduce.folder import Description, Tensors
+from transduce.interchange import ctranslate, marian, t5
+
+_CTRANSLATE2_EXAMPLE = """\
+import ctranslate2
+from sentencepiece import SentencePieceProcessor
+
+translator = ctranslate2.Translator(folder)  # compute_type="int8" is faster
+source = SentencePieceProcessor(model_file=f"{{folder}}/source.spm")
+target = SentencePieceProcessor(model_file=f"{{folder}}/target.spm")
+pieces = {prefix}source.encode(text, out_type=str)  # the end token is added for you
+[result] = translator.translate_batch([pieces], beam_size=4)
+print(target.decode(result.hypotheses[0]).replace("▁", " ").strip())
+"""
+_TRANSFORMERS_EXAMPLE = """\
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained(folder)
+model = AutoModelForSeq2SeqLM.from_pretrained(folder)
+[ids] = model.generate(**tokenizer({prefix}text, return_tensors="pt"))
+print(tokenizer.decode(ids[1:], skip_special_tokens=True))  # the first id starts the decoder
+"""
+
+
+def export_ctranslate2(model: Path, out: Path) -> None:
+    description = folder.read_description(model)
+    vocabulary = description.vocabulary
+    prefix = [vocabulary.source.pieces[index] for index in vocabulary.prefix]
+    example = _CTRANSLATE2_EXAMPLE.format(prefix=f"{prefix} + " if prefix else "")
+    _export(model, description, ctranslate.write, example, out)
+
+
+def export_transformers(model: Path, out: Path) -> None:
+    description = folder.read_description(model)
+    config, vocabulary = description.config, description.vocabulary
+    obstacles = {
+        family: [
+            f"{name} is {getattr(config, name)} (it needs {value})"
+            for name, value in family.requirements(config).items()
+            if getattr(config, name) != value
+        ]
+        for family in (marian, t5)
+    }
+    nearest = min(obstacles, key=lambda family: len(obstacles[family]))
+    if obstacles[nearest]:
+        raise TransduceError(
+            f"transformers cannot express this model. Its nearest is {nearest.NAME}, but "
+            f"{' and '.join(obstacles[nearest])}."
+            + " Use --format ctranslate2."
+            * (config.d_k == config.d_v)
+        )
+    prefix = vocabulary.source.decode(vocabulary.prefix)
+    example = _TRANSFORMERS_EXAMPLE.format(prefix=f"{prefix + ' '!r} + " if prefix else "")
+    _export(model, description, nearest.write, example, out)
+
+
+def _export(
+    model: Path,
+    description: Description,
+    write: Callable[[Path, Description, Tensors], None],
+    example: str,
+    out: Path,
+) -> None:
+    with storage.new_folder(out) as temporary:
+        write(temporary, description, folder.StoredWeights(model, description.config))
+        (temporary / "README.md").write_text(_readme(description, example), encoding="utf-8")
+
+
+def _readme(description: Description, example: str) -> str:
+    """A model card. Its header carries the licence on, to the hub and to `transduce import`."""
+    origin = description.origin
+    licence = origin.get("licence", "unknown")
+    header = "" if licence == "unknown" else f"---\nlicense: {licence}\n---\n\n"
+    languages = description.source_language, description.target_language
+    direction = f" from {languages[0]} to {languages[1]}" if all(languages) else ""
+    # Only a model from the hub has a revision; another's source is a path on somebody's disk.
+    credit = f" It derives from {origin.get('source')}." if "revision" in origin else ""
+    return (
+        f"{header}# A translator{direction}\n\nExported by transduce.{credit} "
+        "With `folder` the path of this folder, and `text` one sentence:\n\n"
+        f"```python\n{example}```\n"
+    )

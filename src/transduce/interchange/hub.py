@@ -1,0 +1,80 @@
+"""A model by name: a folder as it stands, or a hub name, imported once into the cache."""
+
+import logging
+import re
+from os import PathLike
+from pathlib import Path
+
+from transduce import folder, storage
+from transduce.errors import TransduceError
+from transduce.folder import Description
+
+log = logging.getLogger("transduce")
+
+# owner/model, then perhaps a language pair, as in google-t5/t5-small:en-fr
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w+)-(\w+))?", re.ASCII)
+
+Languages = tuple[str | None, str | None]
+
+
+def parse_hub_name(
+    name: str | PathLike[str], languages: Languages = (None, None)
+) -> tuple[str, Languages] | None:
+    """The repository and the language pair, or None for what is plainly a path."""
+    match = _HUB_NAME.fullmatch(name) if isinstance(name, str) else None
+    if match is None or Path(match[1]).parent.exists():
+        return None
+    return match[1], (match[2] or languages[0], match[3] or languages[1])
+
+
+def resolve_model(name: str | PathLike[str], languages: Languages = (None, None)) -> Path:
+    """The folder for `name`. `languages` choose the pair of a hub model that has several.
+
+    A path is returned whether it exists or not, for whoever reads it to say.
+    """
+    if (parsed := parse_hub_name(name, languages)) is None:
+        return Path(name)
+    repository, languages = parsed
+    pair = "-".join(re.sub(r"\W", "_", language or "default") for language in languages)
+    path = storage.cache_folder() / "models" / f"{repository.replace('/', '--')}--{pair}"
+    if not path.is_dir():
+        _import_once(repository, path, languages)
+    elif not languages[1] and (model := folder.read_description(path)).vocabulary.prefix:
+        log.info(
+            f"{repository} translates {model.source_language}-{model.target_language} by default. "
+            f"For another pair, name it as in {repository}:en-fr."
+        )
+    return path
+
+
+def require_prefix_fits(model: Description, languages: Languages) -> None:
+    """A model that is told its languages by a prefix must not be given the text of others."""
+    own = model.source_language, model.target_language
+    if model.vocabulary.prefix and any(
+        a and b and a != b for a, b in zip(own, languages, strict=True)
+    ):
+        prefix = model.vocabulary.source.decode(model.vocabulary.prefix)
+        source, target = (new or old for new, old in zip(languages, own, strict=True))
+        raise TransduceError(
+            f"The model puts {prefix!r} before every sentence, and this text is {source}-{target}. "
+            f"Import it again with --from {source} --to {target}."
+        )
+
+
+def _import_once(repository: str, path: Path, languages: Languages) -> None:
+    from filelock import FileLock
+
+    from transduce.interchange.importing import import_from_hub
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.parent / ".lock"):
+            if not path.is_dir():  # another process may have imported it while this one waited
+                storage.remove_unfinished(path.parent)
+                import_from_hub(repository, path, languages)
+                log.info(f"Imported {repository} into {path}.")
+    except OSError as error:
+        raise TransduceError(
+            f"Cannot write to {path.parent}: {error.strerror}. Set TRANSDUCE_CACHE to a folder "
+            "that can be written."
+        ) from error

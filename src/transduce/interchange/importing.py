@@ -1,0 +1,68 @@
+"""From a published checkpoint to an ordinary model folder."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from transduce import folder, storage
+from transduce.errors import TransduceError
+from transduce.interchange import marian, t5
+from transduce.interchange.checkpoint import Checkpoint, Languages
+
+FAMILIES = {"marian": marian, "t5": t5}
+_TOKENIZER_FILES = {
+    "marian": (
+        "source.spm",
+        "target.spm",
+        "vocab.json",
+        "target_vocab.json",
+        "tokenizer_config.json",
+    ),
+    "t5": ("spiece.model",),
+}
+
+
+def import_folder(path: Path, out: Path, languages: Languages) -> None:
+    storage.require_unused(out)
+    if not path.is_dir():
+        raise TransduceError(f"There is no folder {path}. Name a checkpoint's folder or hub name.")
+    checkpoint = Checkpoint(path, str(path))
+    description = FAMILIES[_family(checkpoint)].read_description(checkpoint, languages)
+    _convert(checkpoint, description, {"source": str(path.resolve())}, out)
+
+
+def import_from_hub(name: str, out: Path, languages: Languages) -> None:
+    """The weights are fetched last, once the architecture and the languages are known to fit."""
+    from transduce.interchange.download import Download
+
+    storage.require_unused(out)
+    download = Download(name)
+    checkpoint = Checkpoint(download.path, name)
+    family = _family(checkpoint)
+    with suppress(TransduceError):  # offline, a cache that transformers filled has no model card
+        download.fetch("README.md")
+    download.fetch(*_TOKENIZER_FILES[family])
+    description = FAMILIES[family].read_description(checkpoint, languages)
+    download.fetch_weights()
+    _convert(checkpoint, description, {"source": name, "revision": download.path.name}, out)
+
+
+def _family(checkpoint: Checkpoint) -> str:
+    kind = checkpoint.settings.get("model_type")
+    if kind is None and "format_version" in checkpoint.settings:
+        raise TransduceError(f"{checkpoint.name} is a transduce model already: give it to --model.")
+    if not isinstance(kind, str) or kind not in FAMILIES:
+        raise TransduceError(
+            f"{checkpoint.name} has the architecture {kind or 'unknown'}, which is not supported. "
+            "transduce imports Marian (OPUS-MT), T5 and Flan-T5."
+        )
+    return kind
+
+
+def _convert(
+    checkpoint: Checkpoint, description: folder.Description, origin: dict[str, str], out: Path
+) -> None:
+    family = FAMILIES[_family(checkpoint)]
+    config, weights = family.read_weights(checkpoint, description.config)
+    origin = origin | {"architecture": family.NAME, "licence": checkpoint.licence()}
+    folder.save_model(out, replace(description, config=config, origin=origin), weights)

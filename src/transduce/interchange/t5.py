@@ -1,0 +1,220 @@
+"""T5 and Flan-T5, to and from our model.
+
+T5 scales neither its embeddings nor attention's logits, and we scale both. So W^Q is multiplied
+by √d_k here, and the embedding is divided by √d_model, which is also T5's factor on a tied output.
+"""
+
+import logging
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from transduce import folder
+from transduce.config import ModelConfig
+from transduce.errors import TransduceError
+from transduce.folder import Description, Tensors
+from transduce.interchange import checkpoint as checkpoints
+from transduce.interchange.checkpoint import Checkpoint, Languages
+from transduce.layout import SUBLAYERS, Weights, weight_shapes
+from transduce.text.languages import language_code, language_name
+from transduce.vocabulary import Vocabulary
+
+log = logging.getLogger("transduce")
+
+NAME = "T5"
+DEFAULT_PAIR = ("en", "de")
+_SHARED = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
+_OUTPUT = "lm_head.weight"
+_SPECIAL_PIECES = ["<pad>", "</s>", "<unk>"]
+
+
+def read_description(checkpoint: Checkpoint, languages: Languages) -> Description:
+    settings = checkpoint.settings
+    with folder.blamed_on(checkpoint.path / folder.CONFIG):
+        config, tasks = _config(settings), _tasks(settings)
+    source, target = _choose_pair(checkpoint.name, tasks, languages)
+    usual = f"translate {language_name(source)} to {language_name(target)}: "
+    subwords = checkpoint.subwords("spiece.model")
+    prefix = subwords.encode(tasks.get((source, target), usual).strip())
+    with folder.blamed_on(checkpoint.path):
+        start, end = settings.get("decoder_start_token_id") or 0, settings.get("eos_token_id", 1)
+        vocabulary = Vocabulary(subwords, subwords, start, end, end, tuple(prefix))
+        return Description(config, vocabulary, checkpoints.search_defaults(), source, target)
+
+
+def read_weights(checkpoint: Checkpoint, config: ModelConfig) -> tuple[ModelConfig, Weights]:
+    """The weights, and `config` corrected to whether the output turns out to be tied."""
+    shapes, root = weight_shapes(config), math.sqrt(config.d_model)
+    weights = {
+        ours: checkpoint.tensor(shapes[ours], theirs) for ours, theirs in _names(config).items()
+    }
+    for name in weights:
+        if name.endswith("w_q.weight"):
+            weights[name] = weights[name] * math.sqrt(config.d_k)
+    # Before its fifth version, transformers had one setting for both tying and scaling.
+    tied = checkpoint.settings.get("tie_word_embeddings") is not False
+    scaled = checkpoint.settings.get("scale_decoder_outputs", tied)
+    embedding = checkpoint.tensor(shapes["embedding"], *_SHARED, *[_OUTPUT] * tied)
+    output = checkpoint.tensor(shapes["embedding"], _OUTPUT, *_SHARED * tied)
+    weights["embedding"] = embedding / root
+    if not np.array_equal(embedding, output):
+        weights["output"] = output / root if scaled else output
+    elif not scaled:
+        weights["decoder.norm.weight"] = weights["decoder.norm.weight"] * root
+    return replace(config, tied_output="output" not in weights), weights
+
+
+def requirements(config: ModelConfig) -> dict[str, Any]:
+    """The settings that a model must have to be a T5."""
+    return {
+        "positions": "relative",
+        "pre_norm": True,
+        "norm": "rms",
+        "bias": False,
+        "output_bias": False,
+        "source_vocabulary_size": None,
+        "d_v": config.d_k,
+    }
+
+
+def write(path: Path, description: Description, weights: Tensors) -> None:
+    config, subwords = description.config, description.vocabulary.source
+    joint = subwords is description.vocabulary.target and subwords.order is None
+    if not joint or list(subwords.pieces[:3]) != _SPECIAL_PIECES:
+        raise TransduceError(
+            "The vocabulary is in the way: T5's tokenizer in transformers cannot hold the "
+            "byte-pair encoding that transduce learns. Use --format ctranslate2."
+        )
+    if config.gated and config.activation == "gelu":
+        raise TransduceError(
+            "activation is in the way: it is gelu, and a gated T5 in transformers has gelu_tanh. "
+            "Use --format ctranslate2."
+        )
+    tensors = {
+        theirs: weights[ours] / (math.sqrt(config.d_k) if ours.endswith("w_q.weight") else 1)
+        for ours, theirs in _names(config).items()
+    }
+    tensors[_SHARED[0]] = weights["embedding"] * math.sqrt(config.d_model)
+    if not config.tied_output:
+        tensors[_OUTPUT] = weights["output"]
+    checkpoints.write_checkpoint(path, description, _settings(description), tensors)
+    (path / "spiece.model").write_bytes(subwords.model)
+    tokenizer = {
+        "tokenizer_class": "T5Tokenizer",
+        "model_max_length": description.search.max_source_length,
+        "extra_ids": min(100, config.vocabulary_size - len(subwords)),
+    }
+    folder.write_json(path / "tokenizer_config.json", tokenizer)
+
+
+def _config(settings: dict[str, Any]) -> ModelConfig:
+    feed_forward = settings.get("feed_forward_proj", "relu")
+    activation = "gelu_new" if feed_forward == "gated-gelu" else feed_forward.removeprefix("gated-")
+    return ModelConfig(
+        vocabulary_size=settings["vocab_size"],
+        encoder_layers=settings["num_layers"],
+        decoder_layers=settings.get("num_decoder_layers") or settings["num_layers"],
+        d_model=settings["d_model"],
+        d_ff=settings["d_ff"],
+        heads=settings["num_heads"],
+        d_k=settings["d_kv"],
+        d_v=settings["d_kv"],
+        dropout=settings.get("dropout_rate", 0.1),
+        positions="relative",
+        relative_buckets=settings.get("relative_attention_num_buckets", 32),
+        relative_distance=settings.get("relative_attention_max_distance", 128),
+        pre_norm=True,
+        norm="rms",
+        norm_epsilon=settings.get("layer_norm_epsilon", 1e-6),
+        activation=checkpoints.activation(activation),
+        gated=feed_forward.startswith("gated-"),
+        bias=False,
+    )
+
+
+def _settings(description: Description) -> dict[str, Any]:
+    config, vocabulary = description.config, description.vocabulary
+    feed_forward = "gated-" * config.gated + checkpoints.ACTIVATION_NAMES[config.activation]
+    task = f"translation_{description.source_language}_to_{description.target_language}"
+    return {
+        "model_type": "t5",
+        "architectures": ["T5ForConditionalGeneration"],
+        "vocab_size": config.vocabulary_size,
+        "num_layers": config.encoder_layers,
+        "num_decoder_layers": config.decoder_layers,
+        "d_model": config.d_model,
+        "d_ff": config.d_ff,
+        "num_heads": config.heads,
+        "d_kv": config.d_k,
+        "dropout_rate": config.dropout,
+        "relative_attention_num_buckets": config.relative_buckets,
+        "relative_attention_max_distance": config.relative_distance,
+        "layer_norm_epsilon": config.norm_epsilon,
+        "feed_forward_proj": feed_forward.replace("gated-gelu_new", "gated-gelu"),
+        "tie_word_embeddings": config.tied_output,
+        "pad_token_id": 0,
+        "task_specific_params": {
+            task: {"prefix": vocabulary.source.decode(vocabulary.prefix) + " "}
+        },
+    }
+
+
+def _names(config: ModelConfig) -> dict[str, str]:
+    """T5's name for each of our weights, but for the embedding and the output."""
+    feed = {"w_1": "wi_0", "w_gate": "wi_1"} if config.gated else {"w_1": "wi"}
+    attention = {"w_q": "q", "w_k": "k", "w_v": "v", "w_o": "o"}
+    modules = {
+        "self": ("self_attention", "SelfAttention", attention),
+        "cross": ("cross_attention", "EncDecAttention", attention),
+        "feed": ("feed_forward", "DenseReluDense", feed | {"w_2": "wo"}),
+    }
+    names = {}
+    for stack, depth in (("encoder", config.encoder_layers), ("decoder", config.decoder_layers)):
+        names[f"{stack}.norm.weight"] = f"{stack}.final_layer_norm.weight"
+        names[f"{stack}.positions.relative.table"] = (
+            f"{stack}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"
+        )
+        for index in range(depth):
+            for place, sublayer in enumerate(SUBLAYERS[stack]):
+                ours, theirs = f"{stack}.layers.{index}", f"{stack}.block.{index}.layer.{place}"
+                names[f"{ours}.{sublayer}_residual.norm.weight"] = f"{theirs}.layer_norm.weight"
+                our_module, their_module, matrices = modules[sublayer]
+                for our_matrix, their_matrix in matrices.items():
+                    names[f"{ours}.{our_module}.{our_matrix}.weight"] = (
+                        f"{theirs}.{their_module}.{their_matrix}.weight"
+                    )
+    return names
+
+
+def _tasks(settings: dict[str, Any]) -> dict[tuple[str, str], str]:
+    """The prefix of each language pair that the checkpoint lists."""
+    tasks = {}
+    for name, task in (settings.get("task_specific_params") or {}).items():
+        if pair := re.fullmatch("translation_(.+)_to_(.+)", name):
+            tasks[pair[1], pair[2]] = str(task.get("prefix", ""))
+    return tasks
+
+
+def _choose_pair(name: str, tasks: dict[tuple[str, str], str], asked: Languages) -> tuple[str, str]:
+    source, target = (label and (language_code(label) or label) for label in asked)
+    if not tasks:
+        pair = source or DEFAULT_PAIR[0], target or DEFAULT_PAIR[1]
+        log.warning(f"{name} lists no translation tasks, and may not know {'-'.join(pair)}.")
+        return pair
+    fitting = [pair for pair in tasks if source in (None, pair[0]) and target in (None, pair[1])]
+    if not fitting:
+        raise TransduceError(
+            f"{name} does not translate {source or 'anything'} to {target or 'anything'}. "
+            f"It has {', '.join(map('-'.join, tasks))}."
+        )
+    pair = DEFAULT_PAIR if DEFAULT_PAIR in fitting else fitting[0]
+    if len(fitting) > 1:
+        others = ", ".join("-".join(other) for other in fitting if other != pair)
+        log.info(
+            f"No language pair was chosen, so it is {'-'.join(pair)}. {name} also has {others}."
+        )
+    return pair
