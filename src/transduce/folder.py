@@ -24,6 +24,7 @@ from transduce.vocabulary import Subwords, Vocabulary, fingerprint
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+SCALES = ".scales"  # after the name of an int8 matrix
 VOCABULARY_FILES = [
     f"{side}.{kind}" for side in ("joint", "source", "target") for kind in ("spm", "pieces.json")
 ]
@@ -119,21 +120,46 @@ class StoredWeights(Mapping[str, NDArray[np.float32]]):
         self.shapes = weight_shapes(config)
         self._file = open_tensors(self.path)
         stored = {name: self._file.get_slice(name) for name in self._file.keys()}  # noqa: SIM118
-        for name in sorted(self.shapes.keys() | stored.keys()):
+        self._int8 = {name for name, part in stored.items() if part.get_dtype() == "I8"}
+        self._int8 &= {name for name, shape in self.shapes.items() if len(shape) == 2}
+        wanted = self.shapes | {name + SCALES: self.shapes[name][:1] for name in self._int8}
+        for name in sorted(wanted.keys() | stored.keys()):
             found = tuple(stored[name].get_shape()) if name in stored else "absent"
-            if found != (expected := self.shapes.get(name, "absent")):
+            if found != (expected := wanted.get(name, "absent")):
                 raise TransduceError(
                     f"{self.path} disagrees with {CONFIG}: {name} is {found}, "
                     f"and should be {expected}."
                 )
-            if (kind := stored[name].get_dtype()) not in ("F32", "F16"):
+            if name not in self._int8 and (kind := stored[name].get_dtype()) not in ("F32", "F16"):
                 raise TransduceError(f"{self.path}: {name} is stored as {kind}, not as floats.")
 
     def __getitem__(self, name: str) -> NDArray[np.float32]:
         if name not in self.shapes:
             raise KeyError(name)
+        values, scales = self.as_stored(name)
+        return values if scales is None else values * scales[:, None]
+
+    def as_stored(self, name: str) -> tuple[NDArray[Any], NDArray[np.float32] | None]:
+        """Floats and None, or int8 and a scale for each row."""
+        if name in self._int8:
+            return self._file.get_tensor(name), self._floats(name + SCALES)
+        return self._floats(name), None
+
+    def quantized(self) -> Tensors:
+        """The tensors of an int8 folder, rounded just as the native engine rounds on loading."""
+        tensors = {}
+        for name in self:
+            values, scales = self.as_stored(name)
+            if scales is None and values.ndim == 2 and ".positions." not in name:
+                peaks = np.abs(values).max(axis=1)
+                factors = np.divide(127, peaks, out=np.zeros_like(peaks), where=peaks > 1e-30)
+                values, scales = np.rint(values * factors[:, None]).astype(np.int8), peaks / 127
+            tensors |= {name: values} if scales is None else {name: values, name + SCALES: scales}
+        return tensors
+
+    def _floats(self, name: str) -> NDArray[np.float32]:
         weight = self._file.get_tensor(name).astype(np.float32, copy=False)
-        if not np.isfinite(weight).all():
+        if not np.isfinite([weight.min(), weight.max()]).all():
             raise TransduceError(f"{self.path} is damaged: {name} holds NaN or infinity.")
         return weight
 
@@ -150,7 +176,8 @@ def open_tensors(path: Path) -> Any:
         note = f" {pickles[0]} is a pickle, which can run code and is not read." if pickles else ""
         raise TransduceError(f"{path} is missing.{note}")
     try:
-        return safe_open(path, framework="numpy")
+        # A mapped file would count as memory in use, on top of the weights read from it.
+        return safe_open(path, framework="numpy", backend="pread")
     except (SafetensorError, OSError) as error:
         with blamed_on(path), path.open("rb") as file:
             pickled = file.read(4).startswith(

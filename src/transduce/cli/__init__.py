@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
@@ -16,6 +17,7 @@ from transduce.cli.export import export
 from transduce.cli.import_ import import_
 from transduce.cli.info import info
 from transduce.cli.inspect import inspect
+from transduce.cli.quantize import quantize
 from transduce.cli.score import score
 from transduce.cli.train import train
 from transduce.cli.translate import translate
@@ -37,6 +39,7 @@ _HANDLERS: list[Callable[..., None]] = [
     inspect,
     info,
     average,
+    quantize,
     import_,
     export,
     demo,
@@ -50,7 +53,8 @@ class _Notices(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        with suppress(OSError):  # nobody is reading, but a run still has to save
+            print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,16 +1,26 @@
 """Implementations of the engine protocol, and the choice between them."""
 
+import shutil
 from collections.abc import Sequence
-from typing import Literal
+from importlib.util import find_spec
+from typing import Literal, get_args
 
 from transduce.config import ModelConfig
+from transduce.config.checks import require_known
 from transduce.cpus import usable_cpus
-from transduce.errors import require_torch
+from transduce.errors import TransduceError, require_torch
 from transduce.folder import Tensors
 from transduce.search.protocol import Engine
 
 EngineName = Literal["auto", "native", "torch"]
 Precision = Literal["auto", "float32", "int8"]
+
+MAX_THREADS = 1024
+DEFAULT_THREADS = 16  # at most: a step has too little work for more
+
+
+def has_core() -> bool:
+    return find_spec("transduce._core") is not None
 
 
 def open_engine(
@@ -19,10 +29,40 @@ def open_engine(
     precision: Precision = "auto",
     threads: int | None = None,
 ) -> Engine:
-    require_torch("Translating")
+    require_known(engine, get_args(EngineName), "engine")
+    require_known(precision, get_args(Precision), "precision")
+    if threads is None:
+        threads = min(usable_cpus(), DEFAULT_THREADS)
+    if not 1 <= threads <= MAX_THREADS:
+        raise TransduceError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
+    if engine == "auto":
+        engine = "native" if precision == "int8" or (has_core() and not _has_cuda()) else "torch"
+    if engine == "native":
+        if not has_core():
+            raise TransduceError(
+                "This install has no native engine. Install transduce again with a C++ compiler "
+                "(GCC or Clang) present, or use --engine torch in float32."
+            )
+        from transduce.engines.native import NativeEngine
+
+        return NativeEngine(members, precision != "float32", threads)
+
+    if precision == "int8":
+        raise TransduceError("int8 needs the native engine: the torch engine runs in float32.")
+    missing = "This install was built without a C++ compiler, so translating"
+    require_torch("The torch engine" if has_core() else missing)
     import torch
 
     from transduce.engines.pytorch import TorchEngine, choose_device, load_model
 
-    torch.set_num_threads(threads or usable_cpus())
+    torch.set_num_threads(threads)
     return TorchEngine([load_model(*member).to(choose_device()).eval() for member in members])
+
+
+def _has_cuda() -> bool:
+    """PyTorch takes seconds to import, so ask it only on a machine with NVIDIA's driver."""
+    if shutil.which("nvidia-smi") is None or find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

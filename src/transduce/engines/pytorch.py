@@ -50,6 +50,7 @@ class TorchEngine:
     """One model, or an ensemble that averages its members' probabilities. All in eval mode."""
 
     refill = 0.5  # encoding a few sentences costs nearly as much as encoding many
+    exact = True
 
     def __init__(self, models: Sequence[Transformer]) -> None:
         self.models = models

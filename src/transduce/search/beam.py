@@ -16,6 +16,7 @@ from transduce.search.protocol import Engine, Ids, Rules
 
 # Rows of the table of allowed tokens. A translation has to show something before it ends.
 ANYTHING, NOT_THE_END, SOMETHING_VISIBLE, ONLY_THE_END = range(4)
+TOKENS_A_SLOT = 40
 
 
 class Tokens:
@@ -62,15 +63,8 @@ def beam_search(
     slots = min(options.batch_size, len(sources))
     beams = _Beams(engine, tokens, options, slots, max(limits), len(sources))
     while True:
-        free = np.flatnonzero(beams.log_prob[:, 0] == -np.inf)
-        if waiting and len(free) >= max(1, engine.refill * slots):
-            admitted = [waiting.popleft() for _ in free[: len(waiting)]]
-            beams.admit(
-                free[: len(admitted)],
-                admitted,
-                [sources[index] for index in admitted],
-                [limits[index] for index in admitted],
-            )
+        if waiting:
+            beams.refill(waiting, sources, limits)
         if not beams.advance():
             return beams.finished
 
@@ -80,24 +74,41 @@ class _Beams:
         self, engine: Engine, tokens: Tokens, options: Options, slots: int, longest: int, count: int
     ) -> None:
         self.decoding, self.tokens, self.options = engine.begin(), tokens, options
+        self.share_to_refill = engine.refill
         self.finished: list[list[Hypothesis]] = [[] for _ in range(count)]
         self.penalty = length_penalty(np.arange(longest + 1), options.alpha)
         self.slot = np.arange(slots)[:, None]
         self.sentence = np.zeros(slots, np.int64)
         self.length = np.zeros(slots, np.int64)  # tokens written so far
         self.limit = np.zeros(slots, np.int64)
+        self.cost = np.zeros(slots, np.int64)
         self.to_beat = np.zeros(slots)  # the score of the n-th best finished hypothesis
         self.log_prob = np.full((slots, options.beam), -np.inf)  # best first in each slot
         self.handle = np.zeros((slots, options.beam), np.int32)
         self.rule = np.zeros((slots, options.beam), np.int32)
         self.fed = np.zeros((slots, options.beam, longest + 1), np.int32)  # the start token first
 
-    def admit(
-        self, slots: NDArray[Any], sentences: list[int], sources: list[Ids], limits: list[int]
-    ) -> None:
-        self.sentence[slots], self.limit[slots] = sentences, limits
+    def refill(self, waiting: deque[int], sources: Sequence[Ids], limits: Sequence[int]) -> None:
+        """Give free slots to waiting sentences. Long ones get fewer slots, to bound the memory."""
+        busy = self.log_prob[:, 0] > -np.inf
+        room = budget = TOKENS_A_SLOT * len(busy)
+        room -= int(self.cost[busy].sum())
+        if room < self.share_to_refill * budget:
+            return
+        admitted: list[int] = []
+        free = np.flatnonzero(~busy)
+        while waiting and len(admitted) < len(free):
+            cost = max(TOKENS_A_SLOT, len(sources[waiting[0]]))
+            if cost > room and room < budget:
+                break
+            self.cost[free[len(admitted)]], room = cost, room - cost
+            admitted.append(waiting.popleft())
+        if not admitted:
+            return
+        slots = free[: len(admitted)]
+        self.sentence[slots], self.limit[slots] = admitted, [limits[index] for index in admitted]
         self.length[slots], self.to_beat[slots], self.log_prob[slots, 0] = 0, -np.inf, 0
-        self.handle[slots, 0] = self.decoding.encode(sources)
+        self.handle[slots, 0] = self.decoding.encode([sources[index] for index in admitted])
         self.rule[slots, 0], self.fed[slots, 0, 0] = NOT_THE_END, self.tokens.start
 
     def advance(self) -> bool:

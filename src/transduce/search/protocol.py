@@ -69,6 +69,10 @@ class Engine(Protocol):
     def refill(self) -> float:
         """The share of a batch that should be free before more sentences are admitted."""
 
+    @property
+    def exact(self) -> bool:
+        """Whether it computes in float32. Whoever asks for that wants no shortcuts either."""
+
     def begin(self) -> Decoding: ...
 
     def score(

@@ -14,6 +14,7 @@ from transduce.translation.pipeline import Pipeline, Translation
 
 MAX_BATCH_SIZE = 4096
 DEFAULT_ROWS = 256  # hypotheses in a step, unless the batch size is given
+MARGIN = 3.0  # see docs/engines.md
 
 
 class Translator:
@@ -120,5 +121,6 @@ class Translator:
             raise TransduceError(
                 f"batch size must be from 1 to {MAX_BATCH_SIZE}, not {batch_size}."
             )
-        options = Options(search.beam, search.alpha, n_best, batch_size)
+        margin = None if exact or self._pipeline.engine.exact else MARGIN
+        options = Options(search.beam, search.alpha, n_best, batch_size, margin)
         return self._pipeline.translate(texts, options, raw)

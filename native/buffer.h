@@ -1,0 +1,59 @@
+// Aligned memory, and the check that guards the core's boundary.
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <new>
+#include <stdexcept>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+namespace transduce {
+
+inline void require(bool condition, const char* message) {
+    if (!condition) throw std::invalid_argument(message);
+}
+
+template <class T>
+constexpr T round_up(T n, T multiple) {
+    return (n + multiple - 1) / multiple * multiple;
+}
+
+template <class T>
+class Buffer {
+public:
+    Buffer() = default;
+    explicit Buffer(size_t count) { reserve(count); }
+
+    // Makes room for `count` items. Growing loses the contents, and gives zeros.
+    void reserve(size_t count) {
+        if (count <= capacity_) return;
+        constexpr size_t LINE = 64, HUGE_PAGE = size_t(2) << 20;
+        const size_t bytes = count * sizeof(T);
+        memory_.reset();
+        capacity_ = 0;
+        void* memory = nullptr;
+        if (posix_memalign(&memory, bytes >= HUGE_PAGE ? HUGE_PAGE : LINE, bytes))
+            throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+        if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+        memory_.reset(static_cast<T*>(std::memset(memory, 0, bytes)));
+        capacity_ = count;
+    }
+
+    T* data() const { return memory_.get(); }
+    T& operator[](size_t index) const { return data()[index]; }
+
+private:
+    struct Free {
+        void operator()(T* memory) const { std::free(memory); }
+    };
+    std::unique_ptr<T, Free> memory_;
+    size_t capacity_ = 0;
+};
+
+}  // namespace transduce

@@ -1,0 +1,172 @@
+#include "forward.h"
+
+#include <algorithm>
+
+namespace transduce {
+
+// Strides get an extra cache line, so that the rows of a tile do not compete for one cache set.
+void Scratch::Table::reserve(int rows, int width) {
+    stride = round_up(width, BLOCK) + PANEL;
+    values.reserve(round_up(rows, 8) * stride);
+}
+
+void Scratch::reserve(const Shape& shape, int rows, int longest, int crew_size) {
+    x.reserve(rows, shape.d_model);
+    normed.reserve(rows, shape.d_model);
+    wide.reserve(rows, std::max(2 * shape.keys() + shape.values(), shape.d_ff));
+    mixed.reserve(rows, shape.values());
+    weights.reserve(crew_size * shape.heads, longest);
+    bytes_stride = round_up(std::max({shape.d_model, shape.d_ff, shape.values()}), 64) + 64;
+    bytes.reserve(round_up(rows, 8) * bytes_stride);
+    scales.reserve(round_up(rows, 8));
+    encoder_positions.reserve(rows);
+    for (int row = 0; row < rows; ++row) encoder_positions[row] = wide[row];
+}
+
+void Pass::encode(const Record* record) {
+    const Stack& stack = model.encoder;
+    embed(stack);
+    for (size_t i = 0; i < stack.layers.size(); ++i) {
+        const Layer& layer = stack.layers[i];
+        multiply(*layer.self.in, enter(layer.self), s.wide);
+        attend(Kind::encoder, i, layer.self, record);
+        feed_forward(layer.feed);
+    }
+    const Rows memory = prepare(s.x, shape.d_model, &stack.norm);
+    for (size_t i = 0; i < model.decoder.layers.size(); ++i) {
+        multiply(*model.decoder.layers[i].cross->side, memory, s.wide);
+        keep(i, 0, false);
+    }
+}
+
+Rows Pass::decode(const Record* self, const Record* cross) {
+    const Stack& stack = model.decoder;
+    embed(stack);
+    for (size_t i = 0; i < stack.layers.size(); ++i) {
+        const Layer& layer = stack.layers[i];
+        multiply(*layer.self.in, enter(layer.self), s.wide);
+        keep(i, shape.keys(), true);
+        attend(Kind::decoder, i, layer.self, self);
+        multiply(*layer.cross->in, enter(*layer.cross), s.wide);
+        attend(Kind::cross, i, *layer.cross, cross);
+        feed_forward(layer.feed);
+    }
+    return prepare(s.x, shape.d_model, &stack.norm);
+}
+
+// No sync is needed: `prepare` comes next, and gives each thread the same rows.
+void Pass::embed(const Stack& stack) {
+    const auto [first, last] = crew.share(count);
+    for (int r = first; r < last; ++r) model.embed(stack, rows[r].token, rows[r].position, s.x[r]);
+}
+
+// Normalises rows if asked to, and quantises them for an int8 model.
+Rows Pass::prepare(const Scratch::Table& from, int width, const Norm* norm) {
+    const Scratch::Table& to = norm && shape.pre_norm ? s.normed : from;
+    const bool int8 = model.output->int8;
+    const auto [first, last] = crew.share(count);
+    if (norm) {
+        const float* bias = norm->bias.empty() ? nullptr : norm->bias.data();
+        for (int r = first; r < last; ++r)
+            kernels.norm(from[r], width, norm->gain.data(), bias, norm->epsilon, to[r]);
+    }
+    if (int8)
+        for (int r = first; r < last; ++r)
+            s.scales[r] = kernels.quantize(to[r], width, &s.bytes[r * s.bytes_stride]);
+    crew.sync();
+    if (int8) return {s.bytes.data(), s.scales.data(), s.bytes_stride, count};
+    return {to[0], nullptr, to.stride, count};
+}
+
+Rows Pass::enter(const Sublayer& sublayer) {
+    return prepare(s.x, shape.d_model, sublayer.norm ? &*sublayer.norm : nullptr);
+}
+
+// Threads share a product by outputs, so each reads only its own part of the weights.
+void Pass::multiply(const Matrix& matrix, Rows input, const Scratch::Table& to,
+                    Activation activation, Combine combine) {
+    const auto [first, last] = crew.share(round_up(matrix.outputs, BLOCK) / BLOCK);
+    kernels.product({matrix.packed(), input, first * BLOCK, last * BLOCK, to[0] + first * BLOCK,
+                     to.stride, activation, combine});
+    crew.sync();
+}
+
+// Puts each row's keys and values, which start at column `from`, into its node.
+void Pass::keep(int layer, int from, bool in_target) {
+    const size_t width = shape.keys() + shape.values();
+    const auto [first, last] = crew.share(count);
+    for (int r = first; r < last; ++r) {
+        float* node = rows[r].path[rows[r].position + (in_target ? rows[r].source_length : 0)];
+        std::copy_n(s.wide[r] + from, width, node + layer * width);
+    }
+    crew.sync();
+}
+
+void Pass::attend(Kind kind, int layer, const Sublayer& sublayer, const Record* record) {
+    const int heads = shape.heads;
+    const auto [first, last] = crew.share(count * heads);
+    for (int r = first / heads; r * heads < last; ++r) {
+        Attend task = attention_task(kind, layer, r);
+        task.first = std::max(first - r * heads, 0);
+        task.last = std::min(last - r * heads, heads);
+        kernels.attend(task);
+        if (record) copy_out(*record, kind, layer, r, task);
+    }
+    crew.sync();
+    const Rows mixed = prepare(s.mixed, shape.values(), nullptr);
+    multiply(*sublayer.out, mixed, s.x, Activation::none, Combine::add);
+}
+
+Attend Pass::attention_task(Kind kind, int layer, int r) const {
+    const Row& row = rows[r];
+    Attend task{};
+    task.query = s.wide[r];
+    task.keys = layer * size_t(shape.keys() + shape.values());
+    task.positions = row.path;
+    task.count = row.source_length;
+    if (kind == Kind::encoder) {
+        task.positions = &s.encoder_positions[r - row.position];
+        task.keys = shape.keys();
+    } else if (kind == Kind::decoder) {  // the causal mask: there is nothing later to look at
+        task.positions = row.path + row.source_length;
+        task.count = row.position + 1;
+    }
+    task.values = task.keys + shape.keys();
+    task.d_k = shape.d_k;
+    task.d_v = shape.d_v;
+    task.scale = shape.attention_scale;
+    const auto& relative = (kind == Kind::encoder ? model.encoder : model.decoder).relative;
+    if (kind != Kind::cross && !relative.empty()) {
+        task.bias = relative.data() + shape.length_limit - row.position;
+        task.bias_stride = shape.relative_width();
+    }
+    task.weights = s.weights[crew.index * shape.heads];
+    task.weights_stride = s.weights.stride;
+    task.out = s.mixed[r];
+    return task;
+}
+
+// A recorded pass holds one sentence, so a row is a query.
+void Pass::copy_out(const Record& record, Kind kind, int layer, int r, const Attend& task) const {
+    const size_t n = count, m = kind == Kind::cross ? task.count : count, d_k = shape.d_k;
+    for (int h = task.first; h < task.last; ++h) {
+        const size_t head = size_t(layer) * shape.heads + h;
+        std::copy_n(task.query + h * d_k, d_k, record.queries + (head * n + r) * d_k);
+        std::copy_n(task.weights + h * task.weights_stride, task.count,
+                    record.weights + (head * n + r) * m);
+        if (r + 1 < count) continue;  // the last query sees every key
+        for (size_t j = 0; j < m; ++j)
+            std::copy_n(task.positions[j] + task.keys + h * d_k, d_k,
+                        record.keys + (head * m + j) * d_k);
+    }
+}
+
+void Pass::feed_forward(const Sublayer& sublayer) {
+    const Rows input = enter(sublayer);
+    multiply(*sublayer.in, input, s.wide, shape.activation);
+    if (sublayer.side) multiply(*sublayer.side, input, s.wide, Activation::none, Combine::multiply);
+    const Rows hidden = prepare(s.wide, shape.d_ff, nullptr);
+    multiply(*sublayer.out, hidden, s.x, Activation::none, Combine::add);
+}
+
+}  // namespace transduce

@@ -1,0 +1,263 @@
+// The kernels of kernels.h. The build compiles this file once for each instruction set.
+#include "kernels.h"
+
+#include "simd.h"
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+namespace transduce {
+namespace {
+
+constexpr float INFINITE = __builtin_inff();
+// Adding this to a small float rounds it to an integer, which is then in the low bits.
+constexpr float ROUNDER = 12582912.f;
+
+INLINE Floats magnitude(Floats x) { return (Floats)((Bits)x & 0x7FFFFFFFu); }
+
+// exp(x) for x ≤ 80, as 2ⁿ · exp(r) with |r| ≤ ln 2 / 2. Below −80 it is 0, never a denormal.
+INLINE Floats exponential(Floats x) {
+    Floats shifted = fused(x, splat(1.44269504f), splat(ROUNDER)), n = shifted - ROUNDER;
+    Floats r = fused(n, splat(2.12194440e-4f), fused(n, splat(-0.693359375f), x));
+    Floats series = splat(1.f / 720);
+    const float terms[] = {1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1.f, 1.f};
+    UNROLLED for (float term : terms) series = fused(series, r, splat(term));
+    Floats power = (Floats)(((Bits)shifted + 127) << 23);
+    return x < -80.f ? Floats{} : series * power;
+}
+
+INLINE Floats sigmoid(Floats x) { return 1.f / (1.f + exponential(-larger(splat(-80), x))); }
+
+// The normal distribution's Φ(x), from Abramowitz and Stegun's formula 7.1.26 for erf.
+INLINE Floats normal_cdf(Floats x) {
+    Floats z = magnitude(x) * 0.70710678f, t = 1.f / (1.f + 0.3275911f * z), series = {};
+    const float terms[] = {1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
+    UNROLLED for (float term : terms) series = (series + term) * t;
+    Floats tail = 0.5f * series * exponential(-z * z);
+    return x > 0.f ? 1.f - tail : tail;
+}
+
+__attribute__((noinline)) Floats smooth_activation(Floats x, Activation activation) {
+    if (activation == Activation::gelu) return x * normal_cdf(x);
+    if (activation == Activation::swish) return x * sigmoid(x);
+    return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x));  // (1 + tanh u) / 2 = σ(2u)
+}
+
+// Products
+
+// Float and int8 weights take the same room: 4 bytes an output for each step along the inputs.
+constexpr int STEP_BYTES = 4 * PANEL;
+
+// The tile of `ROWS` rows from `row`, and TILE_VECTORS vectors of outputs from `column`.
+template <bool INT8, int ROWS>
+void tile(const Product& p, int row, int column, const char* upcoming) {
+    const Packed matrix = p.matrix;
+    const size_t steps = INT8 ? (matrix.inputs + GROUP - 1) / GROUP : matrix.inputs;
+    const size_t row_bytes = p.rows.stride * (INT8 ? 1 : 4), panel_bytes = steps * STEP_BYTES;
+    const char* x = static_cast<const char*>(p.rows.values) + row * row_bytes;
+    const char* w = static_cast<const char*>(matrix.weights) + column / PANEL * panel_bytes;
+
+    Bits sums[ROWS][TILE_VECTORS] = {};
+    for (size_t step = 0; step < steps; ++step, x += 4, w += STEP_BYTES) {
+        __builtin_prefetch(upcoming + step * STEP_BYTES, 0, 2);
+        Bits weights[TILE_VECTORS];
+        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
+            weights[v] = load<Bits>(w + v * LANES / PANEL * panel_bytes + v * LANES % PANEL * 4);
+        UNROLLED for (int r = 0; r < ROWS; ++r) {
+            Bits input = Bits{} + load<uint32_t>(x + r * row_bytes);
+            UNROLLED for (int v = 0; v < TILE_VECTORS; ++v) {
+                Bits& s = sums[r][v];
+                s = INT8 ? dot_bytes(s, input, weights[v])
+                         : (Bits)fused((Floats)input, (Floats)weights[v], (Floats)s);
+            }
+        }
+    }
+
+    Bits results[ROWS][TILE_VECTORS];  // a copy, so that the loop above keeps to its registers
+    UNROLLED for (int r = 0; r < ROWS; ++r)
+        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v) results[r][v] = sums[r][v];
+    const Activation activation = p.activation;
+    const Combine combine = p.combine;
+    _Pragma("GCC unroll 1") for (int r = 0; r < ROWS; ++r) {
+        float* out = p.out + (row + r) * p.out_stride + (column - p.first);
+        const float row_scale = INT8 ? p.rows.scales[row + r] : 1;
+        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v, out += LANES) {
+            const int c = column + v * LANES;
+            Floats y = load(matrix.bias + c);
+            if (INT8) {
+                Ints exact = (Ints)(results[r][v] - load<Bits>(matrix.sums + c) * OFFSET);
+                Floats scale = load(matrix.scales + c) * row_scale;
+                y = fused(__builtin_convertvector(exact, Floats), scale, y);
+            } else {
+                y += (Floats)results[r][v];
+            }
+            if (activation == Activation::relu) y = larger(Floats{}, y);
+            else if (activation != Activation::none) y = smooth_activation(y, activation);
+            if (combine == Combine::add) y += load(out);
+            else if (combine == Combine::multiply) y *= load(out);
+            store(out, y);
+        }
+    }
+}
+
+template <bool INT8, int ROWS = TILE_ROWS>
+INLINE void tile_of(int rows, const Product& p, int row, int column, const char* upcoming) {
+    if (rows >= ROWS) tile<INT8, ROWS>(p, row, column, upcoming);
+    else if constexpr (ROWS > 1) tile_of<INT8, ROWS - 1>(rows, p, row, column, upcoming);
+}
+
+// A strip of weights is read from memory once, and from the cache by all further rows. Meanwhile
+// each tile fetches one panel of the next strip.
+template <bool INT8>
+void product_of(const Product& p) {
+    constexpr int WIDTH = TILE_VECTORS * LANES;
+    const size_t steps = INT8 ? (p.matrix.inputs + GROUP - 1) / GROUP : p.matrix.inputs;
+    for (int column = p.first; column < p.last; column += WIDTH) {
+        for (int row = 0; row < p.rows.count; row += TILE_ROWS) {
+            int wanted = column + WIDTH + row / TILE_ROWS * PANEL;
+            if (wanted >= column + 2 * WIDTH || wanted >= p.last) wanted = column;
+            const char* weights = static_cast<const char*>(p.matrix.weights);
+            const char* upcoming = weights + wanted / PANEL * steps * STEP_BYTES;
+            tile_of<INT8>(p.rows.count - row, p, row, column, upcoming);
+        }
+    }
+}
+
+void product(const Product& p) { p.matrix.scales ? product_of<true>(p) : product_of<false>(p); }
+
+// Rows
+
+float quantize(const float* x, int n, int8_t* out) {
+    const int whole = n / LANES * LANES;
+    Floats tail = {};
+    for (int i = whole; i < n; ++i) tail[i - whole] = x[i];
+    Floats peaks = magnitude(tail);
+    for (int i = 0; i < whole; i += LANES) peaks = larger(peaks, magnitude(load(x + i)));
+    const float peak = largest(peaks), factor = peak > 1e-30f ? 127 / peak : 0;
+    auto rounded = [&](Floats v) { return (Bits)(v * factor + ROUNDER) ^ OFFSET; };
+    for (int i = 0; i < whole; i += LANES) store_low_bytes(out + i, rounded(load(x + i)));
+    for (int i = whole; i < n; ++i) out[i] = int8_t(rounded(tail)[i - whole]);
+    return peak / 127;
+}
+
+void norm(const float* x, int n, const float* gain, const float* bias, float epsilon, float* out) {
+    const int whole = n / LANES * LANES;
+    float mean = 0;
+    if (bias) {
+        Floats sums = {};
+        for (int i = 0; i < whole; i += LANES) sums += load(x + i);
+        mean = sum(sums);
+        for (int i = whole; i < n; ++i) mean += x[i];
+        mean /= n;
+    }
+    Floats squares = {};
+    for (int i = 0; i < whole; i += LANES) {
+        Floats centred = load(x + i) - mean;
+        squares = fused(centred, centred, squares);
+    }
+    float total = sum(squares);
+    for (int i = whole; i < n; ++i) total += (x[i] - mean) * (x[i] - mean);
+    const float factor = 1 / __builtin_sqrtf(total / n + epsilon);
+    for (int i = 0; i < whole; i += LANES) {
+        Floats shift = bias ? load(bias + i) : Floats{};
+        store(out + i, fused((load(x + i) - mean) * factor, load(gain + i), shift));
+    }
+    for (int i = whole; i < n; ++i) out[i] = (x[i] - mean) * factor * gain[i] + (bias ? bias[i] : 0);
+}
+
+INLINE float maximum(const float* x, int n) {
+    Floats peaks = splat(-INFINITE), others = peaks;  // two chains, to hide the latency
+    int i = 0;
+    for (; i + LANES < n; i += 2 * LANES) {
+        peaks = larger(peaks, load(x + i));
+        others = larger(others, load(x + i + LANES));
+    }
+    return largest(larger(peaks, i < n ? larger(others, load(x + i)) : others));
+}
+
+Summary summarise(const float* x, int n) {
+    const float peak = maximum(x, n);
+    Floats sums = {};
+    for (int i = 0; i < n; i += LANES) sums += exponential(load(x + i) - peak);
+    return {peak, sum(sums)};
+}
+
+void add_exp(const float* x, int n, float shift, float* total) {
+    for (int i = 0; i < n; i += LANES)
+        store(total + i, load(total + i) + exponential(load(x + i) - shift));
+}
+
+int next_above(const float* x, int from, int n, float threshold) {
+    unsigned wanted = ~0u << from % LANES;
+    for (int i = from / LANES * LANES; i < n; i += LANES, wanted = ~0u)
+        if (unsigned found = lanes_above(load(x + i), splat(threshold)) & wanted)
+            return i + __builtin_ctz(found);
+    return n;
+}
+
+// Attention
+
+// Q Kᵀ / √d_k. Four positions at a time and all heads, so that memory is read in order.
+INLINE void attention_logits(const Attend& a) {
+    for (int j = 0; j < a.count; j += 4) {
+        const float* at[4];
+        UNROLLED for (int i = 0; i < 4; ++i) at[i] = a.positions[j + i < a.count ? j + i : j];
+        for (int h = a.first; h < a.last; ++h) {
+            Floats dots[4] = {};
+            for (int d = h * a.d_k; d < (h + 1) * a.d_k; d += LANES) {
+                Floats q = load(a.query + d);
+                UNROLLED for (int i = 0; i < 4; ++i)
+                    dots[i] = fused(q, load(at[i] + a.keys + d), dots[i]);
+            }
+            Four logits = four_sums(dots) * a.scale;
+            if (a.bias) logits += load<Four>(a.bias + h * a.bias_stride + j);
+            store(a.weights + h * a.weights_stride + j, logits);
+        }
+    }
+}
+
+INLINE void softmax(float* x, int n) {
+    const float peak = maximum(x, n);
+    Floats sums = {};
+    for (int i = 0; i < n; i += LANES) {
+        Floats e = exponential(load(x + i) - peak);
+        store(x + i, e);
+        sums += e;
+    }
+    const float factor = 1 / sum(sums);
+    for (int i = 0; i < n; i += LANES) store(x + i, load(x + i) * factor);
+}
+
+// The weighted sum of the values, for VECTORS vectors of one head's output, from `d` on.
+template <int VECTORS>
+INLINE void mix_values(const Attend& a, const float* weights, int d) {
+    Floats sums[VECTORS] = {};
+    for (int j = 0; j < a.count; ++j) {
+        const float* values = a.positions[j] + a.values + d;
+        UNROLLED for (int v = 0; v < VECTORS; ++v)
+            sums[v] = fused(splat(weights[j]), load(values + v * LANES), sums[v]);
+    }
+    UNROLLED for (int v = 0; v < VECTORS; ++v) store(a.out + d + v * LANES, sums[v]);
+}
+
+void attend(const Attend& task) {
+    const Attend a = task;  // a copy, which the stores below cannot alias
+    attention_logits(a);
+    for (int h = a.first; h < a.last; ++h)
+        for (int j = a.count; j % LANES; ++j) a.weights[h * a.weights_stride + j] = -INFINITE;
+    for (int h = a.first; h < a.last; ++h) softmax(a.weights + h * a.weights_stride, a.count);
+    for (int h = a.first; h < a.last; ++h) {
+        const float* weights = a.weights + h * a.weights_stride;
+        int d = h * a.d_v, end = d + a.d_v;
+        for (; d + 4 * LANES <= end; d += 4 * LANES) mix_values<4>(a, weights, d);
+        for (; d + 2 * LANES <= end; d += 2 * LANES) mix_values<2>(a, weights, d);
+        if (d < end) mix_values<1>(a, weights, d);
+    }
+}
+
+}  // namespace
+
+extern const Kernels TABLE = {
+    SET_NAME, product, quantize, norm, attend, summarise, add_exp, next_above, OFFSET,
+};
+
+}  // namespace transduce

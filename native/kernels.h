@@ -1,0 +1,81 @@
+// The arithmetic, as a table of functions. kernels.cpp fills one table for each instruction set.
+//
+// Every kernel computes a row from that row alone, in an order fixed by the model's shape. That
+// is why neither batching nor threads can change a bit of a result.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace transduce {
+
+constexpr int PANEL = 16;  // outputs whose weights lie together
+constexpr int BLOCK = 64;  // products come in whole blocks of outputs
+constexpr int GROUP = 4;   // int8 inputs that one lane multiplies at once
+
+// Packed weights: float [output / 16][input][16], or int8 [output / 16][input / 4][16][4].
+struct Packed {
+    const void* weights;
+    const float* scales;   // for each output; null for float weights
+    const int32_t* sums;   // of each output's int8 weights
+    const float* bias;
+    int inputs;
+};
+
+// Rows of activations: floats or, if there are scales, bytes from `quantize`.
+struct Rows {
+    const void* values;
+    const float* scales;
+    size_t stride;  // in values
+    int count;
+};
+
+enum class Activation { none, relu, gelu, gelu_tanh, swish };
+enum class Combine { store, add, multiply };
+
+// out = combine(out, activation(rows · weightsᵀ + bias)), for the outputs [first, last).
+struct Product {
+    Packed matrix;
+    Rows rows;
+    int first, last;  // multiples of BLOCK
+    float* out;       // where output `first` of row 0 goes
+    size_t out_stride;
+    Activation activation = Activation::none;
+    Combine combine = Combine::store;
+};
+
+// One query's attention, for the heads [first, last). d_k and d_v are multiples of PANEL.
+struct Attend {
+    const float* query;
+    const float* const* positions;  // each position's keys and values lie at these offsets:
+    size_t keys, values;
+    int count, d_k, d_v, first, last;
+    float scale;
+    const float* bias;  // null, or added to the logits: [head][position], readable 3 past count
+    size_t bias_stride;
+    float* weights;  // receives [head][position]
+    size_t weights_stride;  // at least count, rounded up to PANEL
+    float* out;
+};
+
+struct Summary {
+    float max, sum;  // the sum of exp(x − max)
+};
+
+struct Kernels {
+    const char* name;
+    void (*product)(const Product&);
+    // Scales a row to [−127, 127] in the form that `product` reads, and returns the scale.
+    float (*quantize)(const float* x, int n, int8_t* out);
+    // LayerNorm, or RMS norm if there is no bias. `out` may be `x`.
+    void (*norm)(const float* x, int n, const float* gain, const float* bias, float epsilon,
+                 float* out);
+    void (*attend)(const Attend&);
+    // The last three take rows that are padded to a multiple of PANEL with −∞.
+    Summary (*summarise)(const float* x, int n);
+    void (*add_exp)(const float* x, int n, float shift, float* total);  // total += exp(x − shift)
+    int (*next_above)(const float* x, int from, int n, float threshold);  // or n
+    uint8_t offset;  // `quantize` flips these bits, where the instruction wants unsigned bytes
+};
+
+}  // namespace transduce

@@ -1,0 +1,71 @@
+#include "matrix.h"
+
+#include "dispatch.h"
+
+namespace transduce {
+
+float quantize_weights(const float* row, int n, int8_t* out) {
+    static const Kernels& kernels = *usable_kernels().front();
+    const float scale = kernels.quantize(row, n, out);
+    const uint8_t offset = kernels.offset;
+    for (int i = 0; i < n; ++i) out[i] ^= offset;
+    return scale;
+}
+
+Matrix::Matrix(int outputs, int inputs, bool int8) : outputs(outputs), inputs(inputs), int8(int8) {
+    require(outputs > 0 && outputs <= 1 << 24, "a matrix has from 1 to 2^24 outputs");
+    // 2^17 · 128 · 127 is the most that a 32-bit sum holds.
+    require(inputs > 0 && inputs <= 1 << 17, "a matrix has from 1 to 2^17 inputs");
+    const size_t padded = round_up(outputs, BLOCK);
+    steps_ = int8 ? round_up(inputs, GROUP) / GROUP : inputs;
+    words_.reserve(padded * steps_);
+    bias_.reserve(padded);
+    if (int8) {
+        scales_.reserve(padded);
+        sums_.reserve(padded);
+        staging_.reserve(steps_ * GROUP);
+    }
+}
+
+uint32_t* Matrix::words_of(int output) const {
+    return words_.data() + output / PANEL * steps_ * PANEL + output % PANEL;
+}
+
+void Matrix::set_row(int output, const float* weights) {
+    if (int8) {
+        const float scale = quantize_weights(weights, inputs, staging_.data());
+        return set_row(output, staging_.data(), scale);
+    }
+    uint32_t* words = words_of(output);
+    for (size_t i = 0, n = steps_; i < n; ++i) std::memcpy(words + i * PANEL, weights + i, 4);
+}
+
+void Matrix::set_row(int output, const int8_t* weights, float scale) {
+    require(int8, "a float matrix takes float weights");
+    int8_t* padded = staging_.data();
+    std::memmove(padded, weights, inputs);
+    uint32_t* words = words_of(output);
+    for (size_t i = 0, n = steps_; i < n; ++i) std::memcpy(words + i * PANEL, padded + i * GROUP, 4);
+    int32_t sum = 0;
+    for (int i = 0, n = inputs; i < n; ++i) sum += padded[i];
+    sums_[output] = sum;
+    scales_[output] = scale;
+}
+
+void Matrix::get_row(int output, float* weights) const {
+    const uint32_t* words = words_of(output);
+    if (!int8) {
+        for (int i = 0; i < inputs; ++i) std::memcpy(weights + i, words + size_t(i) * PANEL, 4);
+        return;
+    }
+    const int8_t* bytes = reinterpret_cast<const int8_t*>(words);
+    const float scale = scales_[output];
+    for (size_t i = 0, n = inputs; i < n; ++i)
+        weights[i] = bytes[i / GROUP * GROUP * PANEL + i % GROUP] * scale;
+}
+
+Packed Matrix::packed() const {
+    return {words_.data(), scales_.data(), sums_.data(), bias_.data(), inputs};
+}
+
+}  // namespace transduce

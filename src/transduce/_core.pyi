@@ -1,0 +1,89 @@
+"""The compiled core: see native/bindings.cpp."""
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float32]
+_Integers: TypeAlias = NDArray[np.int32]
+
+def instruction_sets() -> list[str]: ...
+
+class Matrix:
+    def __init__(self, outputs: int, inputs: int, int8: bool) -> None: ...
+    def fill(self, first: int, rows: _Floats, /) -> None: ...
+    def fill_int8(self, first: int, rows: NDArray[np.int8], scales: _Floats, /) -> None: ...
+    def fill_bias(self, first: int, bias: _Floats, /) -> None: ...
+
+class Activation(Enum):
+    relu = ...
+    gelu = ...
+    gelu_tanh = ...
+    swish = ...
+
+class Norm:
+    def __init__(self, gain: _Floats, bias: _Floats | None, epsilon: float) -> None: ...
+
+class Sublayer:
+    def __init__(
+        self, norm: Norm | None, first: Matrix, side: Matrix | None, out: Matrix
+    ) -> None: ...
+
+class Layer:
+    def __init__(self, attention: Sublayer, cross: Sublayer | None, feed: Sublayer) -> None: ...
+
+class Stack:
+    def __init__(
+        self,
+        embedding: Matrix,
+        positions: _Floats | None,
+        relative: _Floats | None,
+        layers: Sequence[Layer],
+        norm: Norm,
+    ) -> None: ...
+
+class Shape:
+    def __init__(
+        self,
+        d_model: int,
+        d_ff: int,
+        heads: int,
+        d_k: int,
+        d_v: int,
+        length_limit: int,
+        attention_scale: float,
+        pre_norm: bool,
+        activation: Activation,
+    ) -> None: ...
+
+class Model:
+    def __init__(self, shape: Shape, encoder: Stack, decoder: Stack, output: Matrix, /) -> None: ...
+
+class Engine:
+    def __init__(self, models: Sequence[Model], kernels: str, threads: int, /) -> None: ...
+
+class Decoding:
+    def __init__(self, engine: Engine, /) -> None: ...
+    def encode(self, sources: Sequence[Sequence[int]], /) -> int: ...
+    def step(
+        self,
+        parents: _Integers,
+        tokens: _Integers,
+        k: int,
+        allowed: NDArray[np.bool_],
+        rule: _Integers,
+        extra: _Integers | None,
+    ) -> tuple[_Integers, _Floats, _Floats]: ...
+
+def score(
+    engine: Engine,
+    source: Sequence[int],
+    fed: Sequence[int],
+    target: Sequence[int],
+    k: int,
+    attention: bool,
+    /,
+) -> tuple[_Integers, _Floats, _Floats, list[tuple[_Floats, _Floats, _Floats]]]: ...

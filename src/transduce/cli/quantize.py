@@ -1,0 +1,23 @@
+import logging
+from pathlib import Path
+
+
+def quantize(model: str, /, *, out: Path) -> None:
+    """Store a model's matrices in int8: a quarter of the size, and the same int8 translations.
+
+    Parameters
+    ----------
+    model
+        A model folder, or a model hub's name.
+    out
+        The model folder to write.
+    """
+    from transduce import folder, storage
+    from transduce.interchange.hub import resolve_model
+
+    storage.require_unused(out)
+    path = resolve_model(model)
+    description = folder.read_description(path)
+    folder.save_model(out, description, folder.StoredWeights(path, description.config).quantized())
+    size = (out / folder.WEIGHTS).stat().st_size / 1e6
+    logging.getLogger("transduce").info(f"Wrote {out}, with {size:,.1f} MB of weights.")

@@ -1,0 +1,71 @@
+"""The engine protocol on the compiled core, for a CPU. It needs no PyTorch."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from transduce import _core
+from transduce.config import ModelConfig
+from transduce.engines.packing import pack
+from transduce.errors import TransduceError
+from transduce.folder import Tensors
+from transduce.search.protocol import Attention, Candidates, Ids, Integers, Rules, Scored
+
+
+def choose_kernels() -> str:
+    """The fastest instruction set that this processor has, unless TRANSDUCE_KERNELS names one."""
+    usable = _core.instruction_sets()
+    name = os.environ.get("TRANSDUCE_KERNELS") or usable[0]
+    if name not in usable:
+        raise TransduceError(
+            f"TRANSDUCE_KERNELS is {name!r}, and this processor runs: {', '.join(usable)}."
+        )
+    return name
+
+
+class NativeEngine:
+    """One model, or an ensemble that averages its members' probabilities."""
+
+    refill = 0.0  # nothing is padded, so a sentence can join as soon as there is room
+
+    def __init__(
+        self, members: Sequence[tuple[ModelConfig, Tensors]], int8: bool, threads: int
+    ) -> None:
+        self.exact = not int8
+        self.d_k = members[0][0].d_k
+        kernels = choose_kernels()
+        try:
+            self.core = _core.Engine([pack(*member, int8) for member in members], kernels, threads)
+        except ValueError as error:
+            raise TransduceError(
+                f"The native engine cannot run this model: {error}. Use --engine torch."
+            ) from error
+
+    def begin(self) -> "NativeDecoding":
+        return NativeDecoding(_core.Decoding(self.core))
+
+    def score(
+        self, source: Ids, fed: Ids, target: Ids, *, k: int = 1, attention: bool = False
+    ) -> Scored:
+        ids, best, chosen, records = _core.score(self.core, source, fed, target, k, attention)
+        recorded = {
+            kind: Attention(queries[..., : self.d_k], keys[..., : self.d_k], weights)
+            for kind, (queries, keys, weights) in zip(
+                ("encoder", "decoder", "cross"), records, strict=False
+            )
+        }
+        return Scored(chosen[:, 0], ids, best, recorded)
+
+
+class NativeDecoding:
+    def __init__(self, core: _core.Decoding) -> None:
+        self.core = core
+
+    def encode(self, sources: Sequence[Ids]) -> Integers:
+        first = self.core.encode(sources)
+        return np.arange(first, first + len(sources), dtype=np.int32)
+
+    def step(self, parents: Integers, tokens: Integers, k: int, rules: Rules) -> Candidates:
+        found = self.core.step(parents, tokens, k, rules.allowed, rules.rule, rules.extra)
+        return Candidates(np.arange(len(parents), dtype=np.int32), *found)
