@@ -139,6 +139,10 @@ class StoredWeights(Mapping[str, NDArray[np.float32]]):
         values, scales = self.as_stored(name)
         return values if scales is None else values * scales[:, None]
 
+    @property
+    def is_int8(self) -> bool:
+        return bool(self._int8)
+
     def as_stored(self, name: str) -> tuple[NDArray[Any], NDArray[np.float32] | None]:
         """Floats and None, or int8 and a scale for each row."""
         if name in self._int8:

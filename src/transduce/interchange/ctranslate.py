@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from transduce.errors import TransduceError
-from transduce.folder import Description, Tensors
+from transduce.folder import Description, StoredWeights, Tensors
 from transduce.interchange.positions import sinusoid_table, table_length
 from transduce.vocabulary import Subwords
 
@@ -51,7 +51,8 @@ def write(path: Path, description: Description, weights: Tensors) -> None:
     spec.config.add_source_eos = True
     spec.config.layer_norm_epsilon = config.norm_epsilon
     spec.validate()
-    spec.optimize()  # stores a tied matrix once
+    int8 = isinstance(weights, StoredWeights) and weights.is_int8
+    spec.optimize("int8" if int8 else None)  # it also stores a tied matrix once
     spec.save(str(path))
     (path / "source.spm").write_bytes(vocabulary.source.model)
     (path / "target.spm").write_bytes(vocabulary.target.model)
