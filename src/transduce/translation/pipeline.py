@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from transduce.corpus.cleaning import tidy
@@ -11,6 +11,8 @@ from transduce.folder import Description
 from transduce.search.beam import Hypothesis, Options, Tokens, beam_search
 from transduce.search.protocol import Engine
 from transduce.text.sentences import split_sentences, split_to_fit
+from transduce.translation import alignment
+from transduce.translation.alignment import WordPair
 
 MAX_CHARACTERS = 2_000_000  # in one line
 _HAS_WORDS = re.compile(r"[^\W_]")
@@ -28,13 +30,14 @@ class Translation:
     """A translation, with its score (log P over the length penalty, summed over its sentences).
 
     `alternatives` holds the n best, starting with this one. Each warning starts with its kind
-    and a colon.
+    and a colon. `alignment`, if it was asked for, pairs each word of `text` with a source word.
     """
 
     text: str
     score: float
     warnings: tuple[str, ...]
     alternatives: tuple[Alternative, ...]
+    alignment: tuple[WordPair, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Segment:
     text: str
     ids: list[int]
     was_cut: bool
+    original: str  # as the user wrote it
 
 
 class Pipeline:
@@ -57,14 +61,22 @@ class Pipeline:
         self.longest = min(description.search.max_source_length, description.config.length_limit)
         self.gap = "" if description.target_language in ("zh", "ja") else " "
 
-    def translate(self, texts: Sequence[str], options: Options, raw: bool) -> list[Translation]:
+    def translate(
+        self, texts: Sequence[str], options: Options, raw: bool, align: bool = False
+    ) -> list[Translation]:
         plans = [list(self._plan(text, raw)) for text in texts]
         segments = {p.text: p for plan in plans for p in plan if isinstance(p, Segment)}
         sources = [segment.ids for segment in segments.values()]
         limits = [self.limit(source) for source in sources]
         found = beam_search(self.engine, self.tokens, sources, limits, options)
         results = dict(zip(segments, found, strict=True))
-        return [self._assemble(plan, results, options.n_best) for plan in plans]
+        translations = [self._assemble(plan, results, options.n_best) for plan in plans]
+        if not align:
+            return translations
+        return [
+            replace(translation, alignment=tuple(self._align(text, plan, results)))
+            for translation, text, plan in zip(translations, texts, plans, strict=True)
+        ]
 
     def limit(self, source: Sequence[int]) -> int:
         """The most tokens that a translation of `source` may have."""
@@ -101,7 +113,7 @@ class Pipeline:
                     yield piece
                     continue
                 yield piece[: len(piece) - len(piece.lstrip())] or (self.gap if touching else "")
-                yield Segment(tidy(piece), encode(piece), was_cut=len(pieces) > 1)
+                yield Segment(tidy(piece), encode(piece), len(pieces) > 1, piece.strip())
                 yield piece[len(piece.rstrip()) :]
                 touching = not piece[-1].isspace()
 
@@ -126,6 +138,24 @@ class Pipeline:
             ]
             best = sorted(joined, key=lambda alternative: -alternative.score)[:n_best]
         return Translation(best[0].text, best[0].score, tuple(dict.fromkeys(warnings)), tuple(best))
+
+    def _align(
+        self, text: str, plan: list[Segment | str], results: dict[str, list[Hypothesis]]
+    ) -> Iterator[WordPair]:
+        """The best translation's word pairs, as offsets into `text` and into what is returned."""
+        read = written = 0
+        for part in plan:
+            if isinstance(part, str):
+                written += len(part)
+                continue
+            ids = results[part.text][0].ids
+            output = self.text_of(ids)
+            read = text.index(part.original, read)
+            found = alignment.align(
+                self.engine, self.vocabulary, part.ids, ids, part.original, output
+            )
+            yield from (pair.moved(read, written) for pair in found.pairs)
+            read, written = read + len(part.original), written + len(output or part.text)
 
     def text_of(self, ids: Sequence[int]) -> str:
         """One clean line, whatever bytes the model wrote."""

@@ -96,13 +96,16 @@ class Translator:
         texts: Iterable[str],
         *,
         n_best: int = 1,
+        align: bool = False,
         beam: int | None = None,
         alpha: float | None = None,
         raw: bool = False,
         exact: bool = False,
         batch_size: int | None = None,
     ) -> list[Translation]:
-        """As `translate`, with each text's score, warnings and `n_best` alternatives."""
+        """As `translate`, with each text's score, warnings and `n_best` alternatives, and with
+        its word alignment if `align` is set.
+        """
         texts = [texts] if isinstance(texts, str) else list(texts)
         for index, text in enumerate(texts):
             if not isinstance(text, str):
@@ -123,4 +126,4 @@ class Translator:
             )
         margin = None if exact or self._pipeline.engine.exact else MARGIN
         options = Options(search.beam, search.alpha, n_best, batch_size, margin)
-        return self._pipeline.translate(texts, options, raw)
+        return self._pipeline.translate(texts, options, raw, align)

@@ -1,0 +1,111 @@
+"""Word alignments, drawn from the decoder's attention over the encoder.
+
+Axes: `target` and `source` count the tokens of the text alone, with no prefix and no end token.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from transduce.search.protocol import Engine, Floats, Ids
+from transduce.text.words import Span, extent, group, locate
+from transduce.vocabulary import Vocabulary
+
+ROUNDS = 2
+SHARPNESS = 4  # how much more a head counts for agreeing better
+TINY = 1e-20
+
+
+@dataclass(frozen=True)
+class WordPair:
+    """A word of the translation and the source word behind it, each as (start, end) characters.
+
+    `weight`, from 0 to 1, is the share of the target word's attention that this source word has.
+    """
+
+    source: Span
+    target: Span
+    weight: float
+
+    def moved(self, source: int, target: int) -> "WordPair":
+        """The same pair, in texts that have this many more characters before it."""
+        return WordPair(
+            (self.source[0] + source, self.source[1] + source),
+            (self.target[0] + target, self.target[1] + target),
+            self.weight,
+        )
+
+
+@dataclass(frozen=True)
+class Alignment:
+    matrix: Floats  # [target, source]; each row sums to 1
+    source_spans: list[Span]  # for each token; empty for one that is only a space
+    target_spans: list[Span]
+    pairs: list[WordPair]  # one for each target word, in order
+
+
+def align(
+    engine: Engine,
+    vocabulary: Vocabulary,
+    source: Ids,
+    target: Ids,
+    source_text: str | None = None,
+    target_text: str | None = None,
+) -> Alignment:
+    """Align what `encode_source` gave with a hypothesis's ids, which have no end token.
+
+    Spans index the texts, which may be as they were before tidying. They default to the ids' own.
+    """
+    first = len(vocabulary.prefix)
+    own = source[first:-1]
+    if source_text is None:
+        source_text = vocabulary.source.decode(own)
+    if target_text is None:
+        target_text = vocabulary.target.decode(target)
+    source_spans = locate([vocabulary.source.spellings[index] for index in own], source_text)
+    target_spans = locate([vocabulary.target.spellings[index] for index in target], target_text)
+    if not (own and target):
+        empty = np.zeros((len(target), len(own)), np.float32)
+        return Alignment(empty, source_spans, target_spans, [])
+
+    fed, written = [vocabulary.start, *target], [*target, vocabulary.end]
+    cross = engine.score(source, fed, written, attention=True).attention["cross"].weights
+    matrix = consensus(cross[..., first:-1])
+
+    columns, rows = group(source_spans, source_text), group(target_spans, target_text)
+    by_word = np.add.reduceat(matrix, [word.start for word in columns], axis=1)
+    pairs = []
+    for word in rows:
+        shares = by_word[word.start : word.stop].mean(axis=0)
+        best = columns[shares.argmax()]
+        spans = (
+            extent(source_spans[best.start : best.stop]),
+            extent(target_spans[word.start : word.stop]),
+        )
+        if all(start < end for start, end in spans):
+            pairs.append(WordPair(*spans, round(float(shares.max()), 3)))
+    return Alignment(matrix, source_spans, target_spans, pairs)
+
+
+def consensus(cross: Floats) -> Floats:
+    """[target, source], from the weights [layer, head, target + 1, source] of any model.
+
+    The upper layers tend to look at the word about to be written, and give a first guess. Other
+    heads look at the word just written, one step later. So each head is read both ways, and
+    counts by how well it agrees with the guess.
+    """
+    writing, reading = cross[:, :, :-1], cross[:, :, 1:]
+    readings = np.concatenate([writing, reading]).reshape(-1, *writing.shape[2:])
+    guess = _shares(writing[len(cross) // 2 :].mean(axis=(0, 1)), axis=1)
+    for _ in range(ROUNDS):
+        # A link is sure when the two tokens prefer each other.
+        agreement = np.einsum("hts,ts->h", readings, guess * _shares(guess, axis=0))
+        votes = _shares(agreement, axis=0) ** SHARPNESS
+        guess = _shares(np.einsum("h,hts->ts", _shares(votes, axis=0), readings), axis=1)
+    # A token that everything looks at, as a full stop often is, says little about any one word.
+    return _shares(guess / np.sqrt(guess.sum(axis=0)), axis=1)
+
+
+def _shares(values: Floats, axis: int) -> Floats:
+    values = values + np.float32(TINY)
+    return values / values.sum(axis=axis, keepdims=True)
