@@ -30,11 +30,18 @@ class State:
     target_tokens: int = 0
     seconds: float = 0  # spent on updates
     elapsed: float = 0  # spent on everything, which is what a budget in minutes counts
+    startup: float = 0  # the part of `elapsed` before the first update
+    spent_minutes: float = 0  # a budget that is used up, though a run stops a little short of it
+    rate: float = 0  # of the last update
+    loss: float | None = None  # in the last row of metrics.jsonl
+    loss_sum: float = 0  # since that row
+    loss_tokens: int = 0
     best: list[float] | None = None  # the best validation's ranking key
     best_step: int = 0  # −1 for an average, which no one checkpoint holds
     best_metrics: dict[str, float] = field(default_factory=dict)
     first_metrics: dict[str, float] = field(default_factory=dict)
     stale: int = 0  # validations since the best one
+    last_validated: int = -1
     validated: list[int] = field(default_factory=list)  # the last few steps, kept for averaging
     metrics_bytes: int = 0
     finished: bool = False
@@ -134,6 +141,9 @@ class RunFolder:
         """Make `weights` the model that the run folder holds."""
         folder.write_weights(self.path, weights)
         folder.write_description(self.path, self.description)
+
+    def published(self) -> Tensors:
+        return folder.StoredWeights(self.path, self.description.config)
 
     def record(self, row: Mapping[str, Any]) -> None:
         try:

@@ -52,7 +52,8 @@ class Hardware:
             torch.set_num_threads(before)
 
     def __str__(self) -> str:
-        where = f"{self.threads} CPU threads" if self.device.type == "cpu" else self.device.type
+        threads = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
+        where = threads if self.device.type == "cpu" else self.device.type
         return f"{where}, {str(self.dtype).removeprefix('torch.')}"
 
 

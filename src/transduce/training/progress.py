@@ -5,6 +5,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -37,7 +38,8 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         if self.live:
             self._draw(self.live)
-            self.live.stop()
+            with suppress(OSError):
+                self.live.stop()
 
     def update(self, state: State, share: float, loss: float) -> None:
         now = time.monotonic()
@@ -67,7 +69,8 @@ class Progress:
         row = Table.grid(padding=(0, 1))
         row.add_row(ProgressBar(1, self.share, width=20), f"{self.share:.0%}", self.status)
         lines = [Text(self.validation), Text(self.sample, style="dim")] if self.validation else []
-        live.update(Group(row, *lines), refresh=True)
+        with suppress(OSError):  # a terminal that has hung up must not keep the run from saving
+            live.update(Group(row, *lines), refresh=True)
 
 
 def describe(metrics: Mapping[str, float]) -> str:

@@ -101,7 +101,7 @@ def _describe(plan: Plan, data: Data, known: Description | None) -> Description:
 
 def _announce(plan: Plan, description: Description, hardware: Hardware, resuming: bool) -> None:
     config, recipe = description.config, plan.settings.training
-    budget = f"{recipe.steps:,} steps" if recipe.steps else f"{recipe.minutes:g} minutes"
+    budget = f"{recipe.steps:,} steps" if recipe.steps else f"{recipe.minutes:g} min"
     log.info(
         f"Preset {plan.preset}: {config.encoder_layers} + {config.decoder_layers} layers of width "
         f"{config.d_model}, {count_parameters(config):,} parameters; {budget} on {hardware}."
@@ -146,7 +146,7 @@ def _train(
         model, loss, pairs, validator, optimizer, recipe, out, started, bool(plan.init)
     )
     state = trainer.train()
-    if recipe.minutes and state.step < recipe.warmup_steps:
+    if recipe.minutes and state.step < recipe.warmup_steps and plan.preset != "auto":
         log.warning(
             f"The warm-up ({recipe.warmup_steps:,} steps) was longer than the run, and was "
             "squeezed into its first quarter. For a budget this short, use --preset auto."

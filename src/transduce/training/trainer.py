@@ -24,6 +24,7 @@ from transduce.training.schedule import rate_factor
 log = logging.getLogger("transduce")
 
 MAX_SKIPS = 10  # non-finite gradients in a row
+EXIT_SECONDS = 2  # for Python to start and stop, which the run's clock does not see
 
 
 @dataclass(frozen=True)
@@ -57,30 +58,37 @@ class Trainer:
         self.device = next(self.model.parameters()).device
         self.progress = Progress()
         self.validation_seconds: float | None = None
-        self.loss_sum, self.loss_tokens, self.skips = 0.0, 0, 0
-        self.loss_mean: float | None = None
-        self.rate = 0.0
+        self.skips = 0
 
     def train(self) -> State:
+        """Start or resume the run, and leave its best weights in the model."""
         self._resume()
         if self.state.finished and self._spent():
-            log.info("This run is complete. To train it further, give it a larger budget.")
-            return self.state
-        self.state.finished = False
-        with deferred_interrupts() as interrupted, self.progress:
-            if self.validate_first and self.state.best is None:
-                self._validate()
-            self._loop(interrupted)
-            self._finish()
+            more = "patience" if self._out_of_patience() else "budget"
+            log.info(f"This run is complete. To train it further, give it a larger {more}.")
+        else:
+            if self.state.step:
+                log.info(f"Resuming from step {self.state.step:,}.")
+            self.state.finished = False
+            with deferred_interrupts() as interrupted, self.progress:
+                if self.validate_first and self.state.best is None:
+                    self._validate()
+                self._loop(interrupted)
+                self._finish()
+        self._load(self.run.published())
         return self.state
 
     def _loop(self, interrupted: Callable[[], bool]) -> None:
         state, recipe = self.state, self.recipe
         groups = self.pairs.stream(recipe.batch_tokens, recipe.seed, state.pairs_seen)
         self.saved_at = time.monotonic()
+        if state.step == 0:
+            state.startup = self.saved_at - self.started
+            if recipe.minutes is not None and state.startup >= 60 * recipe.minutes:
+                log.warning("Starting up took the whole budget. Give the run more minutes.")
         while state.step == 0 or not self._spent():
             if self._update(next(groups)):
-                self.progress.update(state, self._share(), self.loss_sum / self.loss_tokens)
+                self.progress.update(state, self._share(), state.loss_sum / state.loss_tokens)
                 if self._share() >= 1:
                     break
                 if state.step % recipe.validate_every == 0:
@@ -116,8 +124,9 @@ class Trainer:
         factor = rate_factor(self.recipe, state.step + 1, self._share())
         state.step += 1
         self.optimizer.update(state.step, factor)
-        self.rate, self.skips = factor * self.optimizer.peak, 0
-        self.loss_sum, self.loss_tokens = self.loss_sum + float(total), self.loss_tokens + tokens
+        state.rate, self.skips = factor * self.optimizer.peak, 0
+        state.loss_sum += float(total)
+        state.loss_tokens += tokens
         state.target_tokens += tokens
         state.seconds += time.monotonic() - began
         return True
@@ -135,7 +144,11 @@ class Trainer:
         )
 
     def _share(self) -> float:
-        """How much of the budget is spent, keeping back time for the last validations."""
+        """How much of the budget is spent.
+
+        Of a time, that is what lies between start-up, which must not count as warming up, and
+        what is kept back for the last update and validations.
+        """
         state, recipe = self.state, self.recipe
         if recipe.minutes is None:
             return state.step / (recipe.steps or 1)
@@ -143,32 +156,37 @@ class Trainer:
         if each is None:
             each = self.validator.cost * state.seconds / max(1, state.target_tokens)
         averaging = recipe.average_last > 1 and bool(state.validated)
-        available = 60 * recipe.minutes - 1.2 * each * (1 + averaging) - 1
-        return min(1, (time.monotonic() - self.started) / max(available, 30 * recipe.minutes))
+        kept_back = 1.2 * each * (1 + averaging) + state.seconds / max(1, state.step) + EXIT_SECONDS
+        whole = 60 * recipe.minutes - state.startup
+        used = time.monotonic() - self.started - state.startup
+        return min(1, used / max(whole - kept_back, whole / 2)) if whole > 0 else 1
 
     def _spent(self) -> bool:
-        out_of_patience = 0 < self.recipe.patience <= self.state.stale
-        if self.state.finished and self.recipe.minutes is not None:
-            return out_of_patience or self.state.elapsed >= 60 * self.recipe.minutes
-        return out_of_patience or self._share() >= 1
+        minutes = self.recipe.minutes
+        used_up = minutes is not None and minutes <= self.state.spent_minutes
+        return used_up or self._out_of_patience() or self._share() >= 1
+
+    def _out_of_patience(self) -> bool:
+        return 0 < self.recipe.patience <= self.state.stale
 
     def _validate(self) -> None:
-        state = self.state
+        state, began = self.state, time.monotonic()
         improved = self._measure(f"Step {state.step:,}")
+        state.last_validated = state.step
         if state.step % self.recipe.validate_every == 0 and state.step > 0:
             state.stale = 0 if improved else state.stale + 1
             state.validated = [*state.validated, state.step][-self.recipe.average_last :]
         self._save()
         if improved:  # after the checkpoint, from which `_resume` can do it again
             self.run.publish(weights_of(self.model))
+        self.validation_seconds = time.monotonic() - began
 
     def _measure(self, label: str, **marks: int) -> bool:
         """Validate the weights now in the model. True if they are the best so far."""
-        state, began = self.state, time.monotonic()
+        state = self.state
         self.model.eval()
         result = self.validator()
         self.model.train()
-        self.validation_seconds = time.monotonic() - began
         if not np.isfinite(result.key).all():
             raise self._divergence()
         improved = state.best is None or result.key > state.best
@@ -182,9 +200,11 @@ class Trainer:
     def _finish(self) -> None:
         """Validate the last weights, then the average of the last checkpoints (section 6.1)."""
         state, recipe = self.state, self.recipe
-        if 0 < recipe.patience <= state.stale:
+        if self._out_of_patience():
             log.info(f"Stopping early: {state.stale} validations without a gain.")
-        if state.step not in state.validated:
+        elif recipe.minutes is not None:
+            state.spent_minutes = max(state.spent_minutes, recipe.minutes)
+        if state.last_validated != state.step:
             self._validate()
         steps = sorted({*state.validated, state.step})[-recipe.average_last :]
         if (average := self.run.average(steps)) is not None:
@@ -193,21 +213,19 @@ class Trainer:
                 self.run.publish(average)
                 state.best_step = -1
         state.finished = True
-        if recipe.minutes is not None and self._share() >= 1:
-            self.started = min(self.started, time.monotonic() - 60 * recipe.minutes - 1e-3)
         self._save()
 
     def _record(self, **extra: float) -> None:
         state = self.state
-        if self.loss_tokens:
-            self.loss_mean = round(self.loss_sum / self.loss_tokens, 5)
-            self.loss_sum, self.loss_tokens = 0.0, 0
+        if state.loss_tokens:
+            state.loss = round(state.loss_sum / state.loss_tokens, 5)
+            state.loss_sum, state.loss_tokens = 0.0, 0
         row = {
             "step": state.step,
             "seconds": round(state.seconds, 3),
             "target_tokens": state.target_tokens,
-            "loss": self.loss_mean,
-            "learning_rate": self.rate,
+            "loss": state.loss,
+            "learning_rate": state.rate,
         }
         self.run.record(row | extra)
 
@@ -232,8 +250,6 @@ class Trainer:
         self.started -= self.state.elapsed
         if self.state.best_step == self.state.step and not self.state.finished:
             self.run.publish(weights)
-        if not (self.state.finished and self._spent()):
-            log.info(f"Resuming from step {self.state.step:,}.")
 
     def _load(self, weights: Tensors) -> None:
         self.model.load_state_dict({name: torch.tensor(weights[name]) for name in weights})
