@@ -15,12 +15,23 @@ UNFINISHED = ".unfinished"
 
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that replaces `path` if the block ends without an error."""
-    with _temporary(path) as temporary:
+    """Open a file that replaces `path` if the block ends without an error.
+
+    A device or a pipe cannot be replaced, and is written as it is.
+    """
+    if path.is_dir():
+        raise TransduceError(f"Cannot write {path}: it is a folder. Name a file.")
+    if path.exists() and not path.is_file():
+        with path.open("wb") as file:
+            yield file
+        return
+    with _temporary(path) as (temporary, real):
         with temporary.open("wb") as file:
             yield file
         _sync(temporary)
-        temporary.replace(path)
+        if real.exists():
+            shutil.copymode(real, temporary)
+        temporary.replace(real)
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -32,15 +43,15 @@ def write_file(path: Path, content: bytes) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """Give a folder to fill, which becomes `path` if the block ends without an error."""
     require_unused(path)
-    with _temporary(path) as temporary:
+    with _temporary(path) as (temporary, real):
         temporary.mkdir()
         yield temporary
         for child in temporary.rglob("*"):
             _sync(child)
         _sync(temporary)
-        if path.exists():
-            path.rmdir()
-        temporary.rename(path)
+        if real.exists():
+            real.rmdir()
+        temporary.rename(real)
 
 
 def require_unused(path: Path) -> None:
@@ -62,13 +73,15 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def _temporary(path: Path) -> Iterator[Path]:
-    parent = path.absolute().parent
-    temporary = parent / f".{path.name}.{secrets.token_hex(4)}{UNFINISHED}"
+def _temporary(path: Path) -> Iterator[tuple[Path, Path]]:
+    """A name to write to, and the one to give it after: `path`, or what that links to."""
+    real = Path(os.path.realpath(path))
+    parent = real.parent
+    temporary = parent / f".{real.name}.{secrets.token_hex(4)}{UNFINISHED}"
     try:
         parent.mkdir(parents=True, exist_ok=True)
         try:
-            yield temporary
+            yield temporary, real
         finally:
             _remove(temporary)
         _sync(parent)
