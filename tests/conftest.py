@@ -14,6 +14,9 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+# Toy models gain nothing from threads, which fight over the cores of a busy machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 ROOT = Path(__file__).parent.parent
 
 

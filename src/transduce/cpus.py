@@ -8,12 +8,13 @@ from pathlib import Path
 
 
 def usable_cpus(root: Path = Path("/")) -> int:
-    """The least of the affinity mask and a container's quota, which `os.cpu_count` ignores."""
+    """The least of the affinity mask, a container's quota and OMP_NUM_THREADS."""
     if hasattr(os, "sched_getaffinity"):
         visible = len(os.sched_getaffinity(0))
     else:
         visible = os.cpu_count() or 1
-    return min([visible, *_quotas(root)])
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(visible, (asked.isdecimal() and int(asked)) or visible, *_quotas(root))
 
 
 def _quotas(root: Path) -> Iterator[int]:
