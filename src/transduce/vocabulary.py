@@ -139,6 +139,8 @@ def fingerprint(files: dict[str, bytes]) -> str:
 
 def learn_vocabulary(sentences: Sequence[str], size: int) -> Vocabulary:
     """A joint byte-pair encoding that can spell any text, as near to `size` as the text allows."""
+    # SentencePiece keeps ▅ for itself, and would skip every sentence that has one.
+    sentences = [sentence.replace("▅", " ") for sentence in sentences]
     characters: Counter[str] = Counter()
     for sentence in sentences:
         characters.update(sentence)

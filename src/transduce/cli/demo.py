@@ -1,4 +1,7 @@
 import logging
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,4 +40,6 @@ def demo(*, minutes: float = 3, out: Path | None = None) -> None:
     kind = "synthetic sentences" if corpus.synthetic else "sentences of Multi30k test2016"
     print(f"On {len(sources):,} unseen {kind}:")
     print(metrics.score(translations, [references], language="de").describe())
-    print(f'\nTry it:  transduce translate --model {out} "{sources[1]}"')
+    # After `make demo`, the environment that holds the command has not been activated.
+    program = ["transduce"] if shutil.which("transduce") else [sys.executable, "-m", "transduce"]
+    print(f"\nTry it:  {shlex.join([*program, 'translate', '--model', str(out), sources[1]])}")

@@ -2,6 +2,7 @@ from json import dumps
 from pathlib import Path
 
 from transduce.cli import options
+from transduce.errors import TransduceError
 
 
 def evaluate(
@@ -46,6 +47,8 @@ def evaluate(
     )
     require_prefix_fits(folder.read_description(path), (test.source_language, test.target_language))
     pairs = [(source.replace("\n", " "), target.replace("\n", " ")) for source, target in test]
+    if not pairs:
+        raise TransduceError(f"{', '.join(map(str, corpus))}: there are no pairs to evaluate on.")
     console, chunk = Console(stderr=True), 1000
     starts = range(0, len(pairs), chunk)
     hypotheses = []

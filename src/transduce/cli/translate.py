@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict
+from functools import partial
 from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,6 +34,7 @@ def translate(
     alpha: options.Alpha = None,
     n_best: int = 1,
     json: options.Json = False,
+    align: bool = False,
     raw: bool = False,
     exact: options.Exact = False,
     engine: options.Engine = "auto",
@@ -53,6 +55,8 @@ def translate(
         Write this file, whole or not at all.
     n_best
         Give the K best translations of a line, separated by tabs.
+    align
+        With --json, pair each word of the translation with a word of the source.
     raw
         Give each line to the model whole, and not sentence by sentence.
     """
@@ -61,11 +65,24 @@ def translate(
 
     if text is not None and input is not None:
         raise TransduceError("Give either a text or --input, and not both.")
+    if align and not json:
+        raise TransduceError("Alignments are written as JSON. Add --json to --align.")
     if input and output and input.is_file() and output.exists() and input.samefile(output):
         raise TransduceError(f"{output} is the input, which would be lost. Choose another output.")
     translator = Translator(
         model, ensemble=ensemble or (), engine=engine, precision=precision, threads=threads
     )
+    run = partial(
+        translator.translate_in_detail,
+        alpha=alpha,
+        raw=raw,
+        exact=exact,
+        n_best=n_best,
+        align=align,
+        beam=beam,
+        batch_size=batch_size,
+    )
+    run([])  # a bad option is refused now, and not once the input arrives
     warnings: Counter[str] = Counter()
     number = 0
     with ExitStack() as stack:
@@ -73,15 +90,7 @@ def translate(
         if output is not None and output != Path("-"):
             sink = stack.enter_context(storage.new_file(output))
         for lines in _read(text, input, encoding):
-            for result in translator.translate_in_detail(
-                lines,
-                n_best=n_best,
-                beam=beam,
-                alpha=alpha,
-                raw=raw,
-                exact=exact,
-                batch_size=batch_size,
-            ):
+            for result in run(lines):
                 number += 1
                 sink.write(_render(result, json, n_best).encode(errors="replace") + b"\n")
                 for warning in result.warnings:
@@ -118,6 +127,8 @@ def _render(result: "Translation", json: bool, n_best: int) -> str:
         fields = asdict(result)
         if n_best == 1:
             del fields["alternatives"]
+        if result.alignment is None:
+            del fields["alignment"]
         return dumps(fields, ensure_ascii=False)
     if n_best == 1:
         return result.text

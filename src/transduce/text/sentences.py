@@ -7,11 +7,12 @@ import sentencex
 
 # Where to cut a sentence that is too long, best first.
 _BREAKS = [re.compile(mark) for mark in (r"[.!?;:…।]\s+|[。！？；]", r"[,)–—]\s+|[，、]", r"\s+")]
+_SURROGATE = re.compile("[\ud800-\udfff]")  # from bad bytes in an argument; sentencex refuses them
 
 
 def split_sentences(line: str, language: str | None) -> list[str]:
     """Sentences with the spaces around them: joined, they are the line again."""
-    spans = sentencex.get_sentence_boundaries(language or "en", line)
+    spans = sentencex.get_sentence_boundaries(language or "en", _SURROGATE.sub("\ufffd", line))
     starts = sorted({0, *(span["start_index"] for span in spans)})
     return [line[a:b] for a, b in zip(starts, [*starts[1:], len(line)], strict=True)]
 
