@@ -1,0 +1,104 @@
+import io
+import json
+import select
+import subprocess
+import sys
+
+import pytest
+from runs import PROGRAM
+
+from transduce.cli import main
+
+
+@pytest.fixture
+def translate(toy_model, monkeypatch, capsys):
+    def run(*options, stdin=b""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        status = main(["translate", "--model", str(toy_model), *map(str, options)])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_a_text_is_translated_to_standard_output(translate):
+    assert translate("green cat sleeps") == (0, "grün Katze schläft\n", "")
+
+
+def test_standard_input_gives_a_line_for_each_line(translate):
+    found = translate(stdin=b"red dog runs\r\n\n---\nblue bird sings")
+    assert found == (0, "rot Hund rennt\n\n---\nblau Vogel singt\n", "")
+
+
+def test_bad_bytes_in_an_argument_still_give_a_line(translate):
+    status, output, _ = translate("red \udce9 dog")
+    assert (status, output.count("\n")) == (0, 1)
+
+
+def test_a_file_is_translated_to_a_file(translate, tmp_path):
+    (source := tmp_path / "in.txt").write_text("red dog runs\n")
+    assert translate("-i", source, "-o", tmp_path / "out.txt") == (0, "", "")
+    assert (tmp_path / "out.txt").read_text() == "rot Hund rennt\n"
+
+
+def test_a_failure_leaves_no_output_file(translate, tmp_path):
+    status, _, error = translate("-o", tmp_path / "out.txt", stdin=b"red dog\ncaf\xe9 au lait\n")
+    assert status == 2
+    assert "line 2" in error
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_input_is_never_overwritten(translate, tmp_path):
+    (source := tmp_path / "in.txt").write_text("red dog\n")
+    assert translate("-i", source, "-o", source)[0] == 2
+    assert source.read_text() == "red dog\n"
+
+
+def test_json_gives_an_object_a_line(translate):
+    _, output, _ = translate("--json", stdin=b"red dog runs\n\n")
+    first, second = map(json.loads, output.splitlines())
+    assert (first["text"], first["warnings"]) == ("rot Hund rennt", [])
+    assert first["score"] < 0
+    assert second == {"text": "", "score": 0, "warnings": []}
+
+
+def test_the_n_best_share_a_line(translate):
+    _, output, _ = translate("red dog runs", "--n-best", 3)
+    best, _, _ = output.removesuffix("\n").split("\t")
+    assert best == "rot Hund rennt"
+
+
+def test_warnings_name_their_line_and_many_are_counted(translate):
+    _, output, error = translate("--beam", 1, stdin=b"red dog runs\n" + (b"dog " * 70 + b"\n") * 7)
+    assert output.count("\n") == 8
+    assert "Warning: line 2: split" in error
+    assert "line 8" not in error
+    assert "7 lines in all: split" in error
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (["--beam", 0], "beam"),
+        (["--beam", "wide"], "beam"),
+        (["--baem", 2], "baem"),
+        (["-i", "absent.txt"], "absent.txt"),
+        (["dog", "-i", "in.txt"], "not both"),
+    ],
+)
+def test_a_mistake_is_one_line_even_before_any_input(translate, options, named):
+    status, output, error = translate(*options)
+    assert (status, output, error.count("\n")) == (2, "", 1)
+    assert named in error
+
+
+def test_a_pipe_is_answered_at_once_and_may_close_early(toy_model):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*PROGRAM, "translate", "--model", toy_model], **pipes) as process:
+        process.stdin.write(b"red dog runs\n")
+        process.stdin.flush()
+        assert select.select([process.stdout], [], [], 120)[0]
+        assert process.stdout.readline() == b"rot Hund rennt\n"
+        process.stdout.close()
+        process.stdin.write(b"blue cat\n")
+        process.stdin.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
