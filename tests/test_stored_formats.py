@@ -1,0 +1,35 @@
+"""Folders that earlier releases wrote must go on working, so nothing under stored/ is remade.
+
+stored/v1 is a run of 700 steps on the toy task, with its corpus and what it translated then.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from runs import Run
+
+from transduce import Translator, train
+
+V1 = Path(__file__).parent / "stored" / "v1"
+
+
+@pytest.mark.parametrize("model", ["run", "run/checkpoints/step-0000700"])
+def test_a_version_1_model_translates_as_recorded(model):
+    recorded = json.loads((V1 / "translations.json").read_bytes())
+    translator = Translator(V1 / model, engine="torch")
+    results = translator.translate_in_detail([row["source"] for row in recorded])
+    assert [result.text for result in results] == [row["text"] for row in recorded]
+    scores = [row["score"] for row in recorded]
+    assert [result.score for result in results] == pytest.approx(scores, abs=1e-3)
+
+
+def test_a_version_1_run_resumes(tmp_path):
+    corpus, valid = ([V1 / f"{part}.en", V1 / f"{part}.de"] for part in ("train", "valid"))
+    run = Run(shutil.copytree(V1 / "run", tmp_path / "run"), corpus, valid)
+    before = run.rows
+    train(corpus, run.path, valid=valid, preset="tiny", steps=705)
+    *kept, last = run.rows
+    assert (kept, last["step"]) == (before, 705)
+    assert last["valid_perplexity"] == pytest.approx(before[-1]["valid_perplexity"], rel=0.05)
