@@ -24,7 +24,7 @@ from transduce.training.schedule import rate_factor
 log = logging.getLogger("transduce")
 
 MAX_SKIPS = 10  # non-finite gradients in a row
-EXIT_SECONDS = 2  # for Python to start and stop, which the run's clock does not see
+EXIT_SECONDS = 3  # for Python to start and stop, which the run's clock does not see
 
 
 @dataclass(frozen=True)
