@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from transduce import folder
-from transduce.config import SearchConfig
 from transduce.errors import TransduceError, require_torch
 from transduce.folder import Description, Tensors, blamed_on
 from transduce.vocabulary import Subwords
@@ -89,6 +88,15 @@ class Checkpoint:
             raise TransduceError(f"{self.name} is damaged: {name} holds NaN or infinity.")
         return tensor.astype(np.float32, copy=False)
 
+    def require_no_others(self, pattern: str, known: Iterable[str]) -> None:
+        """A layer's tensor that went unread would leave a model that runs, and is wrong."""
+        for name in sorted(self._stored().keys() - set(known)):
+            if re.search(pattern, name):
+                raise TransduceError(
+                    f"{self.name} disagrees with its {folder.CONFIG}, which has no place for the "
+                    f"tensor {name}."
+                )
+
     def _stored(self) -> dict[str, NDArray[Any]]:
         if self._tensors is None:
             name = next((name for name in WEIGHT_FILES if (self.path / name).is_file()), None)
@@ -114,10 +122,6 @@ def activation(name: str) -> Any:
     if name not in _ACTIVATIONS:
         raise TransduceError(f"the activation {name!r} is not one of {', '.join(_ACTIVATIONS)}.")
     return _ACTIVATIONS[name]
-
-
-def search_defaults(longest: int = TRAINED_LENGTH) -> SearchConfig:
-    return SearchConfig(max_source_length=min(longest, TRAINED_LENGTH))
 
 
 def _read_safetensors(path: Path) -> dict[str, NDArray[Any]]:

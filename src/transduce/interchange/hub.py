@@ -8,6 +8,7 @@ from pathlib import Path
 from transduce import folder, storage
 from transduce.errors import TransduceError
 from transduce.folder import Description
+from transduce.text.languages import language_code
 
 log = logging.getLogger("transduce")
 
@@ -24,7 +25,12 @@ def parse_hub_name(
     match = _HUB_NAME.fullmatch(name) if isinstance(name, str) else None
     if match is None or Path(match[1]).parent.exists():
         return None
-    return match[1], (match[2] or languages[0], match[3] or languages[1])
+    if not match[2]:
+        return match[1], languages
+    for named, given in zip(match.groups()[1:], languages, strict=True):
+        if given and (language_code(given) or given) != (language_code(named) or named):
+            raise TransduceError(f"{name} names a language pair, and --from or --to names another.")
+    return match[1], (match[2], match[3])
 
 
 def resolve_model(name: str | PathLike[str], languages: Languages = (None, None)) -> Path:
@@ -39,7 +45,7 @@ def resolve_model(name: str | PathLike[str], languages: Languages = (None, None)
     path = storage.cache_folder() / "models" / f"{repository.replace('/', '--')}--{pair}"
     if not path.is_dir():
         _import_once(repository, path, languages)
-    elif not languages[1] and (model := folder.read_description(path)).vocabulary.prefix:
+    if not languages[1] and (model := folder.read_description(path)).vocabulary.prefix:
         log.info(
             f"{repository} translates {model.source_language}-{model.target_language} by default. "
             f"For another pair, name it as in {repository}:en-fr."

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from transduce import folder
-from transduce.config import ModelConfig
+from transduce.config import ModelConfig, SearchConfig
 from transduce.errors import TransduceError
 from transduce.folder import Description, Tensors
 from transduce.interchange import checkpoint as checkpoints
@@ -45,7 +45,9 @@ def read_description(checkpoint: Checkpoint, languages: Languages) -> Descriptio
     settings = checkpoint.settings
     with folder.blamed_on(checkpoint.path / folder.CONFIG):
         config = _config(settings)
-        search = checkpoints.search_defaults(settings.get("max_position_embeddings", 1024))
+        longest = min(settings.get("max_position_embeddings", 1024), checkpoints.TRAINED_LENGTH)
+        stated = marian_tokenizer.settings(checkpoint).get("model_max_length") or longest
+        search = SearchConfig(max_source_length=min(longest, stated))
     rows = config.source_vocabulary_size or config.vocabulary_size, config.vocabulary_size
     vocabulary, languages = marian_tokenizer.read(checkpoint, rows, languages)
     with folder.blamed_on(checkpoint.path):
@@ -58,6 +60,7 @@ def read_weights(checkpoint: Checkpoint, config: ModelConfig) -> tuple[ModelConf
     weights = {
         ours: checkpoint.tensor(shapes[ours], theirs) for ours, theirs in _names(config).items()
     }
+    checkpoint.require_no_others(r"\.layers\.", _names(config).values())
     weights |= _read_embeddings(checkpoint, config)
     if not checkpoint.settings.get("scale_embedding", False):
         for name in weights.keys() & {"embedding", "source_embedding"}:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from transduce import folder
 from transduce.errors import TransduceError
@@ -13,11 +14,15 @@ from transduce.vocabulary import Subwords, Vocabulary
 SETTINGS, PIECES, TARGET_PIECES = "tokenizer_config.json", "vocab.json", "target_vocab.json"
 
 
+def settings(checkpoint: Checkpoint) -> dict[str, Any]:
+    return checkpoint.json(SETTINGS) if (checkpoint.path / SETTINGS).is_file() else {}
+
+
 def read(
     checkpoint: Checkpoint, rows: tuple[int, int], asked: Languages
 ) -> tuple[Vocabulary, Languages]:
     """The vocabulary and the language pair. `rows` are those of the two embeddings."""
-    stated = checkpoint.json(SETTINGS) if (checkpoint.path / SETTINGS).is_file() else {}
+    stated = settings(checkpoint)
     separate = stated.get("separate_vocabs", (checkpoint.path / TARGET_PIECES).is_file())
     source = checkpoint.subwords("source.spm", _order(checkpoint, PIECES, rows[0]))
     target_order = _order(checkpoint, TARGET_PIECES if separate else PIECES, rows[1])
@@ -50,7 +55,7 @@ def write(path: Path, description: Description) -> None:
     if separate:
         folder.write_json(path / TARGET_PIECES, target.ids)
     tag = source.decode(vocabulary.prefix).strip("<>")
-    settings = {
+    stated = {
         "tokenizer_class": "MarianTokenizer",
         "source_lang": description.source_language,
         "target_lang": tag or description.target_language,
@@ -58,7 +63,7 @@ def write(path: Path, description: Description) -> None:
         "model_max_length": description.search.max_source_length,
         "clean_up_tokenization_spaces": False,
     }
-    folder.write_json(path / SETTINGS, settings)
+    folder.write_json(path / SETTINGS, stated)
 
 
 def _order(checkpoint: Checkpoint, name: str, rows: int) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from transduce import folder
-from transduce.config import ModelConfig
+from transduce.config import ModelConfig, SearchConfig
 from transduce.errors import TransduceError
 from transduce.folder import Description, Tensors
 from transduce.interchange import checkpoint as checkpoints
@@ -43,7 +43,8 @@ def read_description(checkpoint: Checkpoint, languages: Languages) -> Descriptio
     with folder.blamed_on(checkpoint.path):
         start, end = settings.get("decoder_start_token_id") or 0, settings.get("eos_token_id", 1)
         vocabulary = Vocabulary(subwords, subwords, start, end, end, tuple(prefix))
-        return Description(config, vocabulary, checkpoints.search_defaults(), source, target)
+        search = SearchConfig(max_source_length=checkpoints.TRAINED_LENGTH)
+        return Description(config, vocabulary, search, source, target)
 
 
 def read_weights(checkpoint: Checkpoint, config: ModelConfig) -> tuple[ModelConfig, Weights]:
@@ -52,6 +53,10 @@ def read_weights(checkpoint: Checkpoint, config: ModelConfig) -> tuple[ModelConf
     weights = {
         ours: checkpoint.tensor(shapes[ours], theirs) for ours, theirs in _names(config).items()
     }
+    # The first T5s store a table of positions for cross-attention, which nothing ever used.
+    checkpoint.require_no_others(
+        r"\.block\.(?!.*EncDecAttention.relative)", _names(config).values()
+    )
     for name in weights:
         if name.endswith("w_q.weight"):
             weights[name] = weights[name] * math.sqrt(config.d_k)
