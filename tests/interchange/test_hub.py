@@ -1,0 +1,172 @@
+"""Hub names, against a hub of our own on the loopback interface."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from interchange.published import edit_json, imported, make_marian, make_t5, run
+from toys import toy_pairs, write_corpus
+
+from transduce import Translator, folder
+from transduce.cli import main
+from transduce.interchange.hub import parse_hub_name, resolve_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
+
+REVISION = "ab" * 20
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.server.requests.append((self.command, self.path))
+        name, _, rest = self.path[1:].partition("/resolve/")
+        path = self.server.root / name / rest.partition("/")[2]
+        content = path.read_bytes() if path.is_file() else b""
+        headers = {"Content-Length": len(content), "X-Repo-Commit": REVISION}
+        if content:
+            status, headers["ETag"] = 200, hashlib.sha256(content).hexdigest()
+        elif name == "acme/gated":
+            status, headers["X-Error-Code"] = 403, "GatedRepo"
+        else:
+            status = 404
+            headers["X-Error-Code"] = "EntryNotFound" if path.parent.is_dir() else "RepoNotFound"
+        self.send_response(status)
+        for key, value in headers.items():
+            self.send_header(key, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(content)
+
+    do_GET = do_HEAD
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.root = root = tmp_path_factory.mktemp("hub")
+        (root / "acme").mkdir()
+        make_t5(root / "acme/t5")
+        (root / "acme/t5/README.md").write_text("---\nlicense:\n- mit\n---\n")
+        (root / "acme/t5/pytorch_model.bin").write_bytes(b"a second copy")
+        marian = make_marian(root / "acme/sharded")
+        (root / "acme/sharded/model.safetensors").unlink()
+        marian.save_pretrained(root / "acme/sharded", max_shard_size="20KB")
+        make_t5(root / "acme/bert")
+        edit_json(root / "acme/bert/config.json", model_type="bert")
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def transduce(server, tmp_path, monkeypatch):
+    """The command in a process of its own, since the hub's library reads its settings once."""
+    server.requests = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRANSDUCE_CACHE", str(tmp_path / "cache"))
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("HF_", "HUGGING"))}
+    environment |= {
+        "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+        "no_proxy": "127.0.0.1",
+    }
+    environment |= {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+    def call(*arguments, offline=False):
+        settings = environment | {"HF_HUB_OFFLINE": str(int(offline))}
+        command = [sys.executable, "-m", "transduce", *arguments]
+        return subprocess.run(command, env=settings, capture_output=True, text=True)
+
+    return call
+
+
+def fetched(server):
+    return sorted(Path(path).name for method, path in server.requests if method == "GET")
+
+
+def test_a_name_is_imported_once_even_by_two_processes(transduce, server):
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: transduce("info", "acme/t5", "--json"), range(2)))
+    assert [result.returncode for result in results] == [0, 0]
+    assert sum("Imported" in result.stderr for result in results) == 1
+    assert all("en-de" in result.stderr for result in results)
+    assert fetched(server) == ["README.md", "config.json", "model.safetensors", "spiece.model"]
+    origin = {"source": "acme/t5", "revision": REVISION, "architecture": "T5", "licence": "mit"}
+    assert json.loads(results[0].stdout)["origin"] == origin
+
+    server.requests.clear()
+    assert transduce("info", "acme/t5").returncode == 0
+    assert Translator("acme/t5", engine="torch").target_language == "de"
+    french = transduce("info", "acme/t5:en-fr", "--json", offline=True)
+    assert json.loads(french.stdout)["target_language"] == "fr"
+    assert server.requests == []
+
+
+def test_shards_are_fetched(transduce, tmp_path):
+    assert transduce("import", "acme/sharded", "--out", "out").returncode == 0
+    assert folder.read_description(tmp_path / "out").origin["licence"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "offline", "expected"),
+    [
+        (["runs/en-de"], False, "no folder runs/en-de, and the hub has no such model"),
+        (["acme/t5"], True, "no folder acme/t5, and the hub cannot be reached"),
+        (["acme/gated"], False, "HF_TOKEN"),
+        (["acme/bert"], False, "architecture bert"),
+        (["acme/t5", "--to", "ja"], False, "does not translate"),
+        (["acme/t5:en-fr", "--to", "de"], False, "names another"),
+    ],
+)
+def test_a_failure_costs_no_download_of_weights(arguments, offline, expected, transduce, server):
+    result = transduce("import", *arguments, "--out", "models/out", offline=offline)
+    assert result.returncode == 2
+    assert expected in result.stderr.splitlines()[-1] and "Traceback" not in result.stderr
+    assert "model.safetensors" not in fetched(server)
+    assert not Path("models").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["runs/en-de", "en-de", "./acme/t5", "../t5", "/acme/t5", "a/b/c", Path("acme/t5")]
+)
+def test_what_is_plainly_a_path_is_not_looked_up(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    monkeypatch.setitem(sys.modules, "transduce.interchange.importing", None)
+    assert parse_hub_name(name) is None
+    assert resolve_model(name) == Path(name)
+
+
+def french_corpus(tmp_path):
+    english, german = write_corpus(tmp_path / "text", toy_pairs(8))
+    return english, Path(german).rename(tmp_path / "text.fr")
+
+
+@pytest.mark.parametrize("options", [[], ["--to", "fr"]])
+def test_french_text_never_gets_the_german_prefix(options, tmp_path, capsys):
+    make_t5(tmp_path / "t5")
+    model, corpus = imported(tmp_path / "t5"), french_corpus(tmp_path)
+    capsys.readouterr()
+    assert main([*map(str, ["evaluate", *corpus, "--model", model]), *options]) == 2
+    assert "German" in capsys.readouterr().err
+    training = ["train", *corpus, "--init", model, "--steps", 1, "--out", tmp_path / "run"]
+    assert main([*map(str, training), *options]) == 2
+    assert "German" in capsys.readouterr().err
+
+
+def test_the_languages_of_a_command_choose_the_pair_of_a_hub_model(transduce, tmp_path):
+    assert transduce("info", "acme/t5:en-fr").returncode == 0
+    corpus, pair = french_corpus(tmp_path), ["--from", "en", "--to", "fr"]
+    run("evaluate", *corpus, "--model", "acme/t5", "--beam", 1, "--engine", "torch", *pair)
+    run("train", *corpus, "--init", "acme/t5", "--out", "run", "--steps", 1, *pair)
+    vocabulary = folder.read_description(tmp_path / "run").vocabulary
+    assert vocabulary.source.decode(vocabulary.prefix) == "translate English to French:"

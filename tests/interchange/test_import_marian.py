@@ -1,0 +1,123 @@
+import pytest
+import torch
+from interchange.published import (
+    SENTENCES,
+    exported,
+    imported,
+    logit_gap,
+    make_marian,
+    open_in_transformers,
+    our_greedy,
+    refusal,
+    their_greedy,
+    transformers,
+)
+from safetensors.torch import load_file, save_file
+
+from transduce import folder
+
+pytestmark = pytest.mark.filterwarnings("ignore:Recommended. pip install sacremoses")
+
+KINDS = {
+    "shared": {},
+    "separate": {"separate": True, "activation_function": "relu"},
+    "unscaled": {"scale_embedding": False, "activation_function": "gelu"},
+    "unscaled and separate": {"scale_embedding": False, "separate": True},
+    "unscaled and untied": {"scale_embedding": False, "tie_word_embeddings": False},
+}
+TAGS = (">>deu<<", ">>fra<<", ">>por<<", ">>pt_BR<<", ">>cmn_Hans<<", ">>cmn_Hant<<")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_logits_match_transformers_on_the_way_in_and_out(kind, tmp_path):
+    theirs = make_marian(tmp_path / "marian", **KINDS[kind])
+    model = imported(tmp_path / "marian")
+    assert logit_gap(model, theirs) < 1e-4
+    out = exported(model, "transformers", tmp_path / "out")
+    assert logit_gap(model, open_in_transformers(out)[0]) < 1e-4
+    assert logit_gap(imported(out), theirs) < 1e-4
+    first, second = map(folder.read_description, (model, tmp_path / "out-imported"))
+    assert first.vocabulary.fingerprint == second.vocabulary.fingerprint
+
+
+@pytest.mark.parametrize("separate", [False, True])
+def test_ids_and_text_match_transformers(separate, tmp_path):
+    make_marian(tmp_path / "marian", separate)
+    theirs, tokenizer = open_in_transformers(tmp_path / "marian")
+    model = imported(tmp_path / "marian")
+    description = folder.read_description(model)
+    vocabulary = description.vocabulary
+    assert (description.source_language, description.target_language) == ("en", "de")
+    assert description.search.max_source_length == 128
+    for text in [*SENTENCES, "grün Hund 猫"]:
+        assert vocabulary.encode_source(text) == tokenizer(text).input_ids
+        assert vocabulary.encode_target(text) == tokenizer(text_target=text).input_ids
+    expected = their_greedy(theirs, tokenizer, suppress_tokens=[vocabulary.start])
+    assert our_greedy(model) == expected
+    assert len(set(expected)) > 1
+
+
+@pytest.mark.parametrize(
+    ("asked", "tag", "code"),
+    [
+        ("fr", "fra", "fr"),
+        ("pt", "por", "pt"),
+        ("pt_BR", "pt_BR", "pt"),
+        ("cmn_Hant",) * 2 + ("zh",),
+    ],
+)
+def test_a_target_language_becomes_the_first_piece(asked, tag, code, tmp_path):
+    make_marian(tmp_path / "marian", tags=TAGS, languages=("en", "mul"))
+    model = imported(tmp_path / "marian", "--to", asked)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "marian")
+    expected = tokenizer(f">>{tag}<< red dog").input_ids
+    for path in (model, imported(exported(model, "transformers", tmp_path / "out"))):
+        description = folder.read_description(path)
+        assert description.vocabulary.encode_source("red dog") == expected
+        assert description.target_language == code
+
+
+@pytest.mark.parametrize(
+    ("tags", "options", "expected"),
+    [
+        ((), ["--to", "fr"], "translates into de, not into fr"),
+        ((), ["--from", "de"], "translates from en, not from de"),
+        (TAGS, [], "several target languages"),
+        (TAGS, ["--to", "ja"], "does not translate into ja"),
+        (TAGS, ["--to", "zh"], "one of: cmn_Hans, cmn_Hant."),
+    ],
+)
+def test_a_language_that_the_model_lacks_is_refused(tags, options, expected, tmp_path, capsys):
+    make_marian(tmp_path / "marian", tags=tags, languages=("en", "mul" if tags else "de"))
+    assert expected in refusal(capsys, tmp_path / "out", "import", tmp_path / "marian", *options)
+
+
+def test_a_family_of_source_languages_takes_any_member(tmp_path):
+    make_marian(tmp_path / "marian", languages=("ROMANCE", "eng"))
+    description = folder.read_description(imported(tmp_path / "marian", "--from", "es"))
+    assert (description.source_language, description.target_language) == ("es", "en")
+
+
+@pytest.mark.parametrize("name", ["lm_head", "model.encoder.embed_tokens"])
+def test_the_embedding_may_have_any_of_its_tied_names(name, tmp_path):
+    theirs = make_marian(tmp_path / "marian")
+    tensors = load_file(tmp_path / "marian/model.safetensors")
+    tensors[f"{name}.weight"] = tensors.pop("model.shared.weight")
+    save_file(tensors, tmp_path / "marian/model.safetensors")
+    assert logit_gap(imported(tmp_path / "marian"), theirs) < 1e-4
+
+
+def test_an_old_pickle_with_every_copy_and_its_positions(tmp_path, capsys):
+    checkpoint = tmp_path / "marian"
+    theirs = make_marian(checkpoint)
+    (checkpoint / "model.safetensors").unlink()
+    tensors = theirs.state_dict()
+    torch.save(tensors, checkpoint / "pytorch_model.bin")
+    model = imported(checkpoint)
+    assert logit_gap(model, theirs) < 1e-4
+    config = folder.read_description(model).config
+    assert config.tied_output and config.source_vocabulary_size is None
+
+    tensors["model.decoder.embed_positions.weight"] += 0.1
+    torch.save(tensors, checkpoint / "pytorch_model.bin")
+    assert "not Marian's sinusoids" in refusal(capsys, tmp_path / "out", "import", checkpoint)
