@@ -14,7 +14,7 @@
 namespace transduce {
 
 struct Node {
-    float* data;  // [layer][keys, values]
+    char* data;  // [layer][keys, values]
     Node* parent;
     int depth;  // nodes from the root to here, both counted
     int source_length;
@@ -23,7 +23,7 @@ struct Node {
     int target_length() const { return depth - source_length; }
 
     // Writes the data of this node and its ancestors, oldest first.
-    void trace(float** path) const {
+    void trace(void** path) const {
         for (const Node* node = this; node; node = node->parent) path[node->depth - 1] = node->data;
     }
 };
@@ -31,7 +31,7 @@ struct Node {
 class Cache {
 public:
     // The extra line keeps one layer's keys in successive nodes out of a single cache set.
-    explicit Cache(size_t floats) : floats_(floats + 16) {}
+    explicit Cache(size_t bytes) : bytes_(round_up<size_t>(bytes, 64) + 64) {}
 
     // A new node, which its caller holds.
     Node* grow(Node* parent, int source_length) {
@@ -49,15 +49,15 @@ public:
 
 private:
     void add_slab() {
-        const size_t most = std::max<size_t>(1, (size_t(1) << 20) / floats_);  // 4 MB
+        const size_t most = std::max<size_t>(1, (size_t(4) << 20) / bytes_);  // 4 MB
         const size_t count = std::min(most, std::max<size_t>(32, nodes_.size() / 2));
-        float* data = slabs_.emplace_back(count * floats_).data();
+        char* data = slabs_.emplace_back(count * bytes_).data();
         for (size_t i = count; i-- > 0;)
-            free_.push_back(&nodes_.emplace_back(Node{data + i * floats_, nullptr, 0, 0, 0}));
+            free_.push_back(&nodes_.emplace_back(Node{data + i * bytes_, nullptr, 0, 0, 0}));
     }
 
-    size_t floats_;
-    std::deque<Buffer<float>> slabs_;
+    size_t bytes_;
+    std::deque<Buffer<char>> slabs_;
     std::deque<Node> nodes_;
     std::vector<Node*> free_;
 };

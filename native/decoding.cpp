@@ -35,8 +35,7 @@ Decoding::Decoding(std::shared_ptr<Engine> shared) : engine(std::move(shared)) {
     require(engine != nullptr, "a search needs an engine");
     outputs_.resize(engine->pool.threads);
     for (const auto& model : engine->models) {
-        const size_t width = model->shape.keys() + model->shape.values();
-        members_.push_back({model.get(), Cache(model->decoder.layers.size() * width), {}, {}, {}, {}});
+        members_.push_back({model.get(), Cache(model->node_bytes()), {}, {}, {}, {}});
         members_.back().scratch.resize(engine->pool.threads);
     }
 }
@@ -60,7 +59,7 @@ int Decoding::encode(const std::vector<Ids>& sources, const Record* record) {
         member.rows.clear();
         for (const Ids& source : sources) {
             const int length = source.size();
-            float** path = &member.paths[member.rows.size()];
+            void** path = &member.paths[member.rows.size()];
             Node* node = nullptr;
             for (int i = 0; i < length; ++i) {
                 Node* parent = node;
@@ -117,7 +116,7 @@ void Decoding::step(const Ids& parents, const Ids& tokens, const Request& reques
         member.paths.resize(total);
         member.rows.clear();
         std::vector<Node*> children;
-        float** path = member.paths.data();
+        void** path = member.paths.data();
         for (size_t r = 0; r < parents.size(); ++r) {
             Node* parent = member.handles[parents[r]];
             Node* child = children.emplace_back(member.cache.grow(parent, parent->source_length));

@@ -41,7 +41,7 @@ private:
         const Model* model;
         Cache cache;
         std::vector<Node*> handles;
-        std::vector<float*> paths;
+        std::vector<void*> paths;
         std::vector<Row> rows;
         std::vector<Scratch> scratch;  // for each bench
     };

@@ -63,7 +63,7 @@ void Pass::embed(const Stack& stack) {
 // Normalises rows if asked to, and quantises them for an int8 model.
 Rows Pass::prepare(const Scratch::Table& from, int width, const Norm* norm) {
     const Scratch::Table& to = norm && shape.pre_norm ? s.normed : from;
-    const bool int8 = model.output->int8;
+    const bool int8 = model.int8();
     const auto [first, last] = crew.share(count);
     if (norm) {
         const float* bias = norm->bias.empty() ? nullptr : norm->bias.data();
@@ -96,8 +96,10 @@ void Pass::keep(int layer, int from, bool in_target) {
     const size_t width = shape.keys() + shape.values();
     const auto [first, last] = crew.share(count);
     for (int r = first; r < last; ++r) {
-        float* node = rows[r].path[rows[r].position + (in_target ? rows[r].source_length : 0)];
-        std::copy_n(s.wide[r] + from, width, node + layer * width);
+        void* node = rows[r].path[rows[r].position + (in_target ? rows[r].source_length : 0)];
+        const float* x = s.wide[r] + from;
+        if (model.int8()) kernels.halve(x, width, static_cast<uint16_t*>(node) + layer * width);
+        else std::copy_n(x, width, static_cast<float*>(node) + layer * width);
     }
     crew.sync();
 }
@@ -132,6 +134,7 @@ Attend Pass::attention_task(Kind kind, int layer, int r) const {
         task.count = row.position + 1;
     }
     task.values = task.keys + shape.keys();
+    task.halves = kind != Kind::encoder && model.int8();
     task.d_k = shape.d_k;
     task.d_v = shape.d_v;
     task.scale = shape.attention_scale;
@@ -146,6 +149,15 @@ Attend Pass::attention_task(Kind kind, int layer, int r) const {
     return task;
 }
 
+static float key_at(const Attend& task, size_t position, size_t index) {
+    const void* node = task.positions[position];
+    if (!task.halves) return static_cast<const float*>(node)[task.keys + index];
+    const uint32_t bits = uint32_t(static_cast<const uint16_t*>(node)[task.keys + index]) << 16;
+    float key;
+    std::memcpy(&key, &bits, sizeof key);
+    return key;
+}
+
 // A recorded pass holds one sentence, so a row is a query.
 void Pass::copy_out(const Record& record, Kind kind, int layer, int r, const Attend& task) const {
     const size_t n = count, m = kind == Kind::cross ? task.count : count, d_k = shape.d_k;
@@ -156,8 +168,8 @@ void Pass::copy_out(const Record& record, Kind kind, int layer, int r, const Att
                     record.weights + (head * n + r) * m);
         if (r + 1 < count) continue;  // the last query sees every key
         for (size_t j = 0; j < m; ++j)
-            std::copy_n(task.positions[j] + task.keys + h * d_k, d_k,
-                        record.keys + (head * m + j) * d_k);
+            for (size_t d = 0; d < d_k; ++d)
+                record.keys[(head * m + j) * d_k + d] = key_at(task, j, h * d_k + d);
     }
 }
 

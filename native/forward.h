@@ -13,7 +13,7 @@ struct Record {
 
 struct Row {
     int token, position;
-    float* const* path;  // the cache's nodes: the source's, then the target's up to this row
+    void* const* path;  // the cache's nodes: the source's, then the target's up to this row
     int source_length;
 };
 
@@ -33,7 +33,7 @@ struct Scratch {
     Buffer<int8_t> bytes;
     size_t bytes_stride = 0;
     Buffer<float> scales;
-    Buffer<const float*> encoder_positions;
+    Buffer<const void*> encoder_positions;
 };
 
 // Every thread of a crew runs the same pass, takes its share of each stage, and waits for the rest.

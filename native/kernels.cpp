@@ -196,17 +196,37 @@ int next_above(const float* x, int from, int n, float threshold) {
 
 // Attention
 
-// Q Kᵀ / √d_k. Four positions at a time and all heads, so that memory is read in order.
+void halve(const float* x, int n, uint16_t* out) {
+    for (int i = 0; i < n; i += LANES)
+        store(out + i, __builtin_convertvector((load<Bits>(x + i) + 0x8000u) >> 16, Halves));
+}
+
+template <class T>
+INLINE const T* position(const Attend& a, int j) {
+    return static_cast<const T*>(a.positions[j < a.count ? j : a.count - 1]);
+}
+
+// Q Kᵀ / √d_k, four positions at a time. The cache is far out in memory, so meanwhile fetch these
+// positions' values and the next four's keys.
+template <class T>
 INLINE void attention_logits(const Attend& a) {
+    constexpr int LINE = 64 / sizeof(T);
     for (int j = 0; j < a.count; j += 4) {
-        const float* at[4];
-        UNROLLED for (int i = 0; i < 4; ++i) at[i] = a.positions[j + i < a.count ? j + i : j];
+        const T *at[4], *next[4];
+        UNROLLED for (int i = 0; i < 4; ++i) {
+            at[i] = position<T>(a, j + i);
+            next[i] = position<T>(a, j + i + 4);
+        }
         for (int h = a.first; h < a.last; ++h) {
+            for (int d = h * a.d_k; d < (h + 1) * a.d_k; d += LINE)
+                UNROLLED for (int i = 0; i < 4; ++i) __builtin_prefetch(next[i] + a.keys + d);
+            for (int d = h * a.d_v; d < (h + 1) * a.d_v; d += LINE)
+                UNROLLED for (int i = 0; i < 4; ++i) __builtin_prefetch(at[i] + a.values + d, 0, 2);
             Floats dots[4] = {};
             for (int d = h * a.d_k; d < (h + 1) * a.d_k; d += LANES) {
                 Floats q = load(a.query + d);
                 UNROLLED for (int i = 0; i < 4; ++i)
-                    dots[i] = fused(q, load(at[i] + a.keys + d), dots[i]);
+                    dots[i] = fused(q, widen(at[i] + a.keys + d), dots[i]);
             }
             Four logits = four_sums(dots) * a.scale;
             if (a.bias) logits += load<Four>(a.bias + h * a.bias_stride + j);
@@ -228,36 +248,38 @@ INLINE void softmax(float* x, int n) {
 }
 
 // The weighted sum of the values, for VECTORS vectors of one head's output, from `d` on.
-template <int VECTORS>
+template <class T, int VECTORS>
 INLINE void mix_values(const Attend& a, const float* weights, int d) {
     Floats sums[VECTORS] = {};
     for (int j = 0; j < a.count; ++j) {
-        const float* values = a.positions[j] + a.values + d;
+        const T* values = static_cast<const T*>(a.positions[j]) + a.values + d;
         UNROLLED for (int v = 0; v < VECTORS; ++v)
-            sums[v] = fused(splat(weights[j]), load(values + v * LANES), sums[v]);
+            sums[v] = fused(splat(weights[j]), widen(values + v * LANES), sums[v]);
     }
     UNROLLED for (int v = 0; v < VECTORS; ++v) store(a.out + d + v * LANES, sums[v]);
 }
 
-void attend(const Attend& task) {
-    const Attend a = task;  // a copy, which the stores below cannot alias
-    attention_logits(a);
+template <class T>
+void attend_to(const Attend a) {  // a copy, which the stores below cannot alias
+    attention_logits<T>(a);
     for (int h = a.first; h < a.last; ++h)
         for (int j = a.count; j % LANES; ++j) a.weights[h * a.weights_stride + j] = -INFINITE;
     for (int h = a.first; h < a.last; ++h) softmax(a.weights + h * a.weights_stride, a.count);
     for (int h = a.first; h < a.last; ++h) {
         const float* weights = a.weights + h * a.weights_stride;
         int d = h * a.d_v, end = d + a.d_v;
-        for (; d + 4 * LANES <= end; d += 4 * LANES) mix_values<4>(a, weights, d);
-        for (; d + 2 * LANES <= end; d += 2 * LANES) mix_values<2>(a, weights, d);
-        if (d < end) mix_values<1>(a, weights, d);
+        for (; d + 4 * LANES <= end; d += 4 * LANES) mix_values<T, 4>(a, weights, d);
+        for (; d + 2 * LANES <= end; d += 2 * LANES) mix_values<T, 2>(a, weights, d);
+        if (d < end) mix_values<T, 1>(a, weights, d);
     }
 }
+
+void attend(const Attend& a) { a.halves ? attend_to<uint16_t>(a) : attend_to<float>(a); }
 
 }  // namespace
 
 extern const Kernels TABLE = {
-    SET_NAME, product, quantize, norm, attend, summarise, add_exp, next_above, OFFSET,
+    SET_NAME, product, quantize, norm, halve, attend, summarise, add_exp, next_above, OFFSET,
 };
 
 }  // namespace transduce

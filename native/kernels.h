@@ -47,8 +47,9 @@ struct Product {
 // One query's attention, for the heads [first, last). d_k and d_v are multiples of PANEL.
 struct Attend {
     const float* query;
-    const float* const* positions;  // each position's keys and values lie at these offsets:
+    const void* const* positions;  // each position's keys and values lie at these offsets:
     size_t keys, values;
+    bool halves;  // they are bfloat16, from `halve`, and not floats
     int count, d_k, d_v, first, last;
     float scale;
     const float* bias;  // null, or added to the logits: [head][position], readable 3 past count
@@ -70,6 +71,7 @@ struct Kernels {
     // LayerNorm, or RMS norm if there is no bias. `out` may be `x`.
     void (*norm)(const float* x, int n, const float* gain, const float* bias, float epsilon,
                  float* out);
+    void (*halve)(const float* x, int n, uint16_t* out);  // to bfloat16; n is a multiple of PANEL
     void (*attend)(const Attend&);
     // The last three take rows that are padded to a multiple of PANEL with −∞.
     Summary (*summarise)(const float* x, int n);

@@ -59,6 +59,12 @@ public:
 
     void embed(const Stack& stack, int token, int position, float* x) const;
 
+    // Attention waits on memory, so an int8 model keeps its keys and values in bfloat16.
+    bool int8() const { return output->int8; }
+    size_t node_bytes() const {
+        return decoder.layers.size() * (shape.keys() + shape.values()) * (int8() ? 2 : 4);
+    }
+
     const Shape shape;
     const Stack encoder, decoder;
     const SharedMatrix output;

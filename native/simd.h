@@ -96,8 +96,8 @@ INLINE Bits dot_bytes(Bits sums, Bits x, Bits weights) {
     return (Bits)vdotq_s32((int32x4_t)sums, (int8x16_t)x, (int8x16_t)weights);
 #else
     typedef int16_t Shorts __attribute__((vector_size(4 * LANES)));
-    typedef uint16_t Halves __attribute__((vector_size(4 * LANES)));
-    Shorts even = ((Shorts)((Halves)x << 8) >> 8) * ((Shorts)((Halves)weights << 8) >> 8);
+    typedef uint16_t Pairs __attribute__((vector_size(4 * LANES)));
+    Shorts even = ((Shorts)((Pairs)x << 8) >> 8) * ((Shorts)((Pairs)weights << 8) >> 8);
     Bits pairs = (Bits)(even + ((Shorts)x >> 8) * ((Shorts)weights >> 8));
     return sums + (Bits)((Ints)(pairs << 16) >> 16) + (Bits)((Ints)pairs >> 16);
 #endif
@@ -111,6 +111,21 @@ INLINE void store_low_bytes(int8_t* to, Bits v) {
 #else
     typedef uint8_t Bytes __attribute__((vector_size(LANES)));
     store(to, __builtin_convertvector(v, Bytes));
+#endif
+}
+
+// bfloat16 is the upper half of a float.
+typedef uint16_t Halves __attribute__((vector_size(2 * LANES)));
+
+INLINE Floats widen(const float* from) { return load(from); }
+
+INLINE Floats widen(const uint16_t* from) {
+#if defined(SET_avx512_vnni)
+    return (Floats)((Bits)_mm512_cvtepu16_epi32(load<__m256i>(from)) << 16);
+#elif defined(X86)
+    return (Floats)((Bits)_mm256_cvtepu16_epi32(load<__m128i>(from)) << 16);
+#else
+    return (Floats)(__builtin_convertvector(load<Halves>(from), Bits) << 16);
 #endif
 }
 
