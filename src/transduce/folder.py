@@ -151,7 +151,7 @@ class StoredWeights(Mapping[str, NDArray[np.float32]]):
 
     def quantized(self) -> Tensors:
         """The tensors of an int8 folder, rounded just as the native engine rounds on loading."""
-        tensors = {}
+        tensors: dict[str, NDArray[Any]] = {}
         for name in self:
             values, scales = self.as_stored(name)
             if scales is None and values.ndim == 2 and ".positions." not in name:
