@@ -14,7 +14,7 @@ from transduce.translation.pipeline import Pipeline, Translation
 
 MAX_BATCH_SIZE = 4096
 DEFAULT_ROWS = 256  # hypotheses in a step, unless the batch size is given
-MARGIN = 3.0  # see docs/engines.md
+MARGIN = 1.5  # nats behind the best at which a hypothesis is dropped; see docs/engines.md
 
 
 class Translator:
