@@ -47,7 +47,8 @@ def from_scratch(
     model, *larger = (candidate(*shape) for shape in SHAPES)
     for config in larger:
         size = count_parameters(config)
-        if affordable(config) >= size and size <= 8000 * corpus**0.5:
+        needed = size * min(4, config.d_model / 192)
+        if affordable(config) >= needed and size <= 8000 * corpus**0.5:
             model = config
     tokens = affordable(model)
     batch = _batch(tokens if steps is None else DEFAULT_EPOCHS * corpus)
