@@ -1,5 +1,6 @@
 """Faster twins of the model's plain parts. `accelerate` swaps them in; the weights are the same."""
 
+import os
 from functools import cache
 from typing import Any, TypeVar
 
@@ -19,6 +20,11 @@ HAS_ONEDNN = (
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
 NOISE_SIZE = 2**22
+
+# oneDNN, and PyTorch's wrapper of it, each keep code for the last 1,024 shapes that they met.
+# Batches seldom repeat a shape, so that is 400 MB for nothing. Both read these at first use.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def accelerate(model: Model) -> Model:

@@ -29,7 +29,7 @@ def from_scratch(
     def affordable(config: ModelConfig) -> float:
         """The target tokens that the budget buys with this model."""
         if minutes is not None:
-            return 60 * minutes * flops / (6 * count_parameters(config))
+            return _tokens_in(minutes, config, flops)
         if steps is not None:
             return steps * _batch(DEFAULT_EPOCHS * corpus)
         return DEFAULT_EPOCHS * corpus
@@ -68,7 +68,7 @@ def fine_tuning(
     """Small steps with Adam, smaller for a wider model, to keep what the model knows."""
     tokens = FINE_TUNING_EPOCHS * _tokens(pairs)
     if minutes is not None:
-        tokens = 60 * minutes * flops / (6 * count_parameters(init.config))
+        tokens = _tokens_in(minutes, init.config, flops)
     recipe = _recipe(minutes, steps, tokens, _batch(tokens))
     recipe = replace(recipe, learning_rate=round(0.1 / init.config.d_model, 6))
     return Settings(replace(init.config, dropout=0.1), recipe, init.search)
@@ -88,6 +88,11 @@ def _recipe(minutes: float | None, steps: int | None, tokens: float, batch: int)
         patience=5,
         precision="auto",
     )
+
+
+def _tokens_in(minutes: float, config: ModelConfig, flops: float) -> float:
+    """A token costs six operations a parameter, and very narrow matrices waste the hardware."""
+    return 60 * minutes * flops * min(1, config.d_model / 128) / (6 * count_parameters(config))
 
 
 def _batch(tokens: float) -> int:

@@ -1,5 +1,7 @@
 """The device that a run trains on, and roughly how fast it is."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,10 +46,12 @@ class Hardware:
         before = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         torch.set_flush_denormal(True)  # tiny gradients are otherwise many times slower
+        _keep_freed_memory(2**31 - 1)
         try:
             with torch.random.fork_rng(devices=[]):
                 yield
         finally:
+            _keep_freed_memory(2**26)  # the most that glibc comes to by itself
             torch.set_flush_denormal(False)
             torch.set_num_threads(before)
 
@@ -55,6 +59,14 @@ class Hardware:
         threads = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
         where = threads if self.device.type == "cpu" else self.device.type
         return f"{where}, {str(self.dtype).removeprefix('torch.')}"
+
+
+def _keep_freed_memory(size: int) -> None:
+    """Left alone, glibc hands a step's tensors back to the system, and faults them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        ctypes.CDLL(None).mallopt(trim_threshold, size)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
 def _has_bf16(device: torch.device) -> bool:

@@ -9,10 +9,12 @@ import torch
 from transduce import metrics
 from transduce.corpus.batching import EncodedPairs
 from transduce.corpus.reading import Pair
-from transduce.engines.pytorch import TorchEngine
+from transduce.engines import has_core, open_engine
+from transduce.engines.pytorch import TorchEngine, weights_of
 from transduce.folder import Description
 from transduce.model.transformer import Transformer
 from transduce.search.beam import Options
+from transduce.search.protocol import Engine
 from transduce.training.loss import batch_loss
 from transduce.training.trainer import Validation
 from transduce.translation.pipeline import Pipeline
@@ -27,15 +29,15 @@ class TranslationValidator:
         vocabulary = description.vocabulary
         self.sources = [vocabulary.encode_source(source) for source, _ in pairs]
         self.targets = [vocabulary.encode_target(target) for _, target in pairs]
-        self.cost = 2.0 * sum(map(len, self.targets))
+        self.cost = (1.0 if has_core() else 2.0) * sum(map(len, self.targets))
 
     def __call__(self) -> Validation:
         perplexity = self.perplexity(self.sources)
         if not math.isfinite(perplexity):
             return Validation([math.nan], {}, "")
         sources, references = zip(*self.pairs, strict=True)
-        pipeline = Pipeline(TorchEngine([self.model]), self.description)
-        results = pipeline.translate(sources, Options(beam=1, batch_size=256), raw=True)
+        pipeline = Pipeline(self._engine(), self.description)
+        results = pipeline.translate(sources, Options(beam=1, batch_size=128), raw=True)
         texts = [result.text for result in results]
         bleu = metrics.bleu(texts, references, self.description.target_language)
         return Validation(
@@ -43,6 +45,12 @@ class TranslationValidator:
             metrics={"valid_bleu": round(bleu, 3), "valid_perplexity": round(perplexity, 4)},
             sample=f"{sources[0][:SAMPLE_WIDTH]} → {texts[0][:SAMPLE_WIDTH]}",
         )
+
+    def _engine(self) -> Engine:
+        if not (self.model.embedding.is_cpu and has_core()):
+            return TorchEngine([self.model])
+        members = [(self.model.config, weights_of(self.model))]
+        return open_engine(members, "native", threads=torch.get_num_threads())
 
     def ignores_its_input(self) -> bool:
         """Whether the model predicts a target about as well from some other pair's source."""
