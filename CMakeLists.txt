@@ -19,7 +19,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 option(TRANSDUCE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(TRANSDUCE_CHECKS "Build the kernels' test program, and not the Python module" OFF)
 if(TRANSDUCE_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -g1 -O1
+    -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

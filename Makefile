@@ -8,12 +8,15 @@ CPU_INDEX := https://download.pytorch.org/whl/cpu
 # pip compiles the native engine, so it runs again when these change.
 BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find native -type f)
 
-.PHONY: demo test lint
+CMAKE := $(BIN)/cmake
+SANITIZERS = $$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)
+
+.PHONY: demo test lint test-kernels test-install test-arm test-sanitized
 
 demo: .venv/has-train
 	$(BIN)/transduce demo
 
-test: lint
+test: lint test-kernels test-install
 	$(BIN)/pytest
 
 lint: .venv/has-dev
@@ -21,6 +24,35 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Every kernel against its plain twin, on each instruction set that this processor has.
+test-kernels: .venv/has-dev
+	$(CMAKE) -S . -B build/kernels -DTRANSDUCE_CHECKS=ON -DCMAKE_BUILD_TYPE=Release --log-level=WARNING
+	$(CMAKE) --build build/kernels --parallel 2 >/dev/null
+	build/kernels/check_kernels
+
+# A wheel installs without PyTorch and translates; with no compiler, it still installs.
+test-install: .venv/has-dev
+	PYTHON=$(BIN)/python bash tests/check_install.sh
+
+# The kernels on an emulated Arm. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+test-arm: .venv/has-dev
+	$(CMAKE) -S . -B build/arm -DTRANSDUCE_CHECKS=ON -DCMAKE_BUILD_TYPE=Release \
+	  -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+	  -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static
+	$(CMAKE) --build build/arm --parallel 2
+	qemu-aarch64 -cpu max build/arm/check_kernels
+	qemu-aarch64 -cpu cortex-a53 build/arm/check_kernels
+
+# The core's tests under AddressSanitizer and UndefinedBehaviorSanitizer. Needs GCC on Linux.
+test-sanitized: .venv/has-dev
+	$(CMAKE) -S . -B build/sanitized -DTRANSDUCE_CHECKS=ON -DTRANSDUCE_SANITIZE=ON
+	$(CMAKE) --build build/sanitized --parallel 2
+	build/sanitized/check_kernels
+	$(PIP) --quiet --no-deps --upgrade --target build/sanitized/site . \
+	  -C cmake.define.TRANSDUCE_SANITIZE=ON -C build-dir=build/sanitized/module
+	LD_PRELOAD="$(SANITIZERS)" ASAN_OPTIONS=detect_leaks=0 $(BIN)/python tests/native/with_core.py \
+	  build/sanitized/site/transduce/_core.*.so --capture=sys tests/engines tests/translation
 
 # On Linux, PyPI's PyTorch brings gigabytes of CUDA. So take a wheel that is already at hand, or
 # else PyTorch's own CPU build if there is no GPU, and PyPI's only after those.

@@ -3,18 +3,13 @@
 namespace transduce {
 namespace {
 
-constexpr int MAX_ROWS = 1 << 21, MAX_K = 1 << 12;
 constexpr int JOB_ROWS = 192;  // so that a job's activations stay in a core's own cache
 
-int tune(const char* name, int otherwise) { const char* v = getenv(name); return v ? atoi(v) : otherwise; }
-
 // Threads that share rows read only part of the weights each, but wait for one another at every
-// stage. That pays while the weights are large and the rows are few.
+// stage. That pays while the weights are large and each thread would have few rows of its own.
 int crew_size_for(const Engine& engine, int rows) {
-    static const int APART = tune("APART", 24), SMALL = tune("SMALL", 1 << 16);
-    const Shape& shape = engine.models.front()->shape;
-    const bool narrow = shape.d_model * shape.d_model < SMALL;
-    return narrow || rows >= APART * engine.pool.threads ? 1 : engine.pool.threads;
+    const bool narrow = engine.models.front()->shape.d_model < 256;
+    return narrow || rows >= 48 * engine.pool.threads ? 1 : engine.pool.threads;
 }
 
 }  // namespace
@@ -192,7 +187,8 @@ void Decoding::reserve(int rows, int longest, int jobs, int crew_size) {
 }
 
 void Decoding::check(const Ids& tokens, int vocabulary) const {
-    for (int token : tokens) require(token >= 0 && token < vocabulary, "a token id is out of range");
+    for (int token : tokens)
+        require(token >= 0 && token < vocabulary, "a token id is out of range");
 }
 
 void Decoding::check(const Request& request, size_t rows) const {

@@ -10,6 +10,8 @@ namespace transduce {
 
 using Ids = std::vector<int32_t>;
 
+constexpr int MAX_ROWS = 1 << 21, MAX_K = 1 << 12;
+
 // A model or an ensemble, with the kernels and threads that run it.
 struct Engine {
     Engine(std::vector<std::shared_ptr<Model>> models, const Kernels& kernels, int threads);

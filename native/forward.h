@@ -41,7 +41,12 @@ class Pass {
 public:
     Pass(const Kernels& kernels, const Model& model, Scratch& scratch, const Crew& crew,
          const Row* rows, int count)
-        : kernels(kernels), model(model), shape(model.shape), s(scratch), crew(crew), rows(rows),
+        : kernels(kernels),
+          model(model),
+          shape(model.shape),
+          s(scratch),
+          crew(crew),
+          rows(rows),
           count(count) {}
 
     // The rows are whole sentences. Fills their nodes with the keys and values for the decoder.

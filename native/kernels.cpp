@@ -20,7 +20,8 @@ INLINE Floats exponential(Floats x) {
     Floats r = fused(n, splat(2.12194440e-4f), fused(n, splat(-0.693359375f), x));
     Floats series = splat(1.f / 720);
     const float terms[] = {1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1.f, 1.f};
-    UNROLLED for (float term : terms) series = fused(series, r, splat(term));
+    UNROLLED for (float term : terms)
+        series = fused(series, r, splat(term));
     Floats power = (Floats)(((Bits)shifted + 127) << 23);
     return x < -80.f ? Floats{} : series * power;
 }
@@ -31,7 +32,8 @@ INLINE Floats sigmoid(Floats x) { return 1.f / (1.f + exponential(-larger(splat(
 INLINE Floats normal_cdf(Floats x) {
     Floats z = magnitude(x) * 0.70710678f, t = 1.f / (1.f + 0.3275911f * z), series = {};
     const float terms[] = {1.061405429f, -1.453152027f, 1.421413741f, -0.284496736f, 0.254829592f};
-    UNROLLED for (float term : terms) series = (series + term) * t;
+    UNROLLED for (float term : terms)
+        series = (series + term) * t;
     Floats tail = 0.5f * series * exponential(-z * z);
     return x > 0.f ? 1.f - tail : tail;
 }
@@ -73,8 +75,8 @@ void tile(const Product& p, int row, int column, const char* upcoming) {
     }
 
     Bits results[ROWS][TILE_VECTORS];  // a copy, so that the loop above keeps to its registers
-    UNROLLED for (int r = 0; r < ROWS; ++r)
-        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v) results[r][v] = sums[r][v];
+    UNROLLED for (int r = 0; r < ROWS; ++r) UNROLLED
+        for (int v = 0; v < TILE_VECTORS; ++v) results[r][v] = sums[r][v];
     const Activation activation = p.activation;
     const Combine combine = p.combine;
     _Pragma("GCC unroll 1") for (int r = 0; r < ROWS; ++r) {
@@ -161,7 +163,8 @@ void norm(const float* x, int n, const float* gain, const float* bias, float eps
         Floats shift = bias ? load(bias + i) : Floats{};
         store(out + i, fused((load(x + i) - mean) * factor, load(gain + i), shift));
     }
-    for (int i = whole; i < n; ++i) out[i] = (x[i] - mean) * factor * gain[i] + (bias ? bias[i] : 0);
+    for (int i = whole; i < n; ++i)
+        out[i] = (x[i] - mean) * factor * gain[i] + (bias ? bias[i] : 0);
 }
 
 INLINE float maximum(const float* x, int n) {
@@ -218,10 +221,10 @@ INLINE void attention_logits(const Attend& a) {
             next[i] = position<T>(a, j + i + 4);
         }
         for (int h = a.first; h < a.last; ++h) {
-            for (int d = h * a.d_k; d < (h + 1) * a.d_k; d += LINE)
-                UNROLLED for (int i = 0; i < 4; ++i) __builtin_prefetch(next[i] + a.keys + d);
-            for (int d = h * a.d_v; d < (h + 1) * a.d_v; d += LINE)
-                UNROLLED for (int i = 0; i < 4; ++i) __builtin_prefetch(at[i] + a.values + d, 0, 2);
+            for (int d = h * a.d_k; d < (h + 1) * a.d_k; d += LINE) UNROLLED
+                for (int i = 0; i < 4; ++i) __builtin_prefetch(next[i] + a.keys + d);
+            for (int d = h * a.d_v; d < (h + 1) * a.d_v; d += LINE) UNROLLED
+                for (int i = 0; i < 4; ++i) __builtin_prefetch(at[i] + a.values + d, 0, 2);
             Floats dots[4] = {};
             for (int d = h * a.d_k; d < (h + 1) * a.d_k; d += LANES) {
                 Floats q = load(a.query + d);
@@ -256,7 +259,8 @@ INLINE void mix_values(const Attend& a, const float* weights, int d) {
         UNROLLED for (int v = 0; v < VECTORS; ++v)
             sums[v] = fused(splat(weights[j]), widen(values + v * LANES), sums[v]);
     }
-    UNROLLED for (int v = 0; v < VECTORS; ++v) store(a.out + d + v * LANES, sums[v]);
+    UNROLLED for (int v = 0; v < VECTORS; ++v)
+        store(a.out + d + v * LANES, sums[v]);
 }
 
 template <class T>

@@ -16,8 +16,8 @@ constexpr int GROUP = 4;   // int8 inputs that one lane multiplies at once
 // Packed weights: float [output / 16][input][16], or int8 [output / 16][input / 4][16][4].
 struct Packed {
     const void* weights;
-    const float* scales;   // for each output; null for float weights
-    const int32_t* sums;   // of each output's int8 weights
+    const float* scales;  // for each output; null for float weights
+    const int32_t* sums;  // of each output's int8 weights
     const float* bias;
     int inputs;
 };
@@ -54,7 +54,7 @@ struct Attend {
     float scale;
     const float* bias;  // null, or added to the logits: [head][position], readable 3 past count
     size_t bias_stride;
-    float* weights;  // receives [head][position]
+    float* weights;         // receives [head][position]
     size_t weights_stride;  // at least count, rounded up to PANEL
     float* out;
 };
@@ -75,7 +75,7 @@ struct Kernels {
     void (*attend)(const Attend&);
     // The last three take rows that are padded to a multiple of PANEL with −∞.
     Summary (*summarise)(const float* x, int n);
-    void (*add_exp)(const float* x, int n, float shift, float* total);  // total += exp(x − shift)
+    void (*add_exp)(const float* x, int n, float shift, float* total);    // total += exp(x − shift)
     int (*next_above)(const float* x, int from, int n, float threshold);  // or n
     uint8_t offset;  // `quantize` flips these bits, where the instruction wants unsigned bytes
 };

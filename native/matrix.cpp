@@ -45,7 +45,8 @@ void Matrix::set_row(int output, const int8_t* weights, float scale) {
     int8_t* padded = staging_.data();
     std::memmove(padded, weights, inputs);
     uint32_t* words = words_of(output);
-    for (size_t i = 0, n = steps_; i < n; ++i) std::memcpy(words + i * PANEL, padded + i * GROUP, 4);
+    for (size_t i = 0, n = steps_; i < n; ++i)
+        std::memcpy(words + i * PANEL, padded + i * GROUP, 4);
     int32_t sum = 0;
     for (int i = 0, n = inputs; i < n; ++i) sum += padded[i];
     sums_[output] = sum;

@@ -28,9 +28,9 @@ void Model::check(const Stack& stack, bool has_cross) const {
     const int d_model = shape.d_model, keys = shape.keys(), values = shape.values();
     check(stack.embedding, stack.embedding->outputs, d_model);
     check(stack.norm);
-    require(stack.positions.empty() ||
-                stack.positions.size() == size_t(shape.length_limit) * d_model,
-            "the table of positions has the wrong size");
+    require(
+        stack.positions.empty() || stack.positions.size() == size_t(shape.length_limit) * d_model,
+        "the table of positions has the wrong size");
     require(stack.relative.empty() || stack.relative.size() == shape.heads * shape.relative_width(),
             "the table of relative positions has the wrong size");
     require(!stack.layers.empty(), "a stack has no layers");
@@ -76,8 +76,10 @@ void Model::embed(const Stack& stack, int token, int position, float* x) const {
     if (!stack.relative.empty()) return;
     const std::vector<float>& table = stack.positions.empty() ? sinusoids_ : stack.positions;
     const size_t start = size_t(position) * n;
-    if (start < table.size()) for (int i = 0; i < n; ++i) x[i] += table[start + i];
-    else for (int i = 0; i < n; ++i) x[i] += sinusoid(position, i);
+    if (start < table.size())
+        for (int i = 0; i < n; ++i) x[i] += table[start + i];
+    else
+        for (int i = 0; i < n; ++i) x[i] += sinusoid(position, i);
 }
 
 }  // namespace transduce

@@ -27,7 +27,8 @@ void Output::reserve(int vocabulary, int rows, int k, int crew_size, bool ensemb
 void Output::offer(Choice* best, Choice choice) const {
     int place = k_ - 1;
     if (!(choice.value > best[place].value)) return;
-    for (; place > 0 && choice.value > best[place - 1].value; --place) best[place] = best[place - 1];
+    for (; place > 0 && choice.value > best[place - 1].value; --place)
+        best[place] = best[place - 1];
     best[place] = choice;
 }
 
@@ -49,7 +50,8 @@ void Output::choose(const Kernels& kernels, const Matrix& matrix, Rows input,
         for (int r = 0; r < rows; ++r) {
             float* logits = logits_[own + r];
             std::fill(logits + n, logits + round_up(n, PANEL), -INFINITY);
-            const Summary summary = summaries_[size_t(chunk) * rows_ + r] = kernels.summarise(logits, n);
+            const Summary summary = summaries_[size_t(chunk) * rows_ + r] =
+                kernels.summarise(logits, n);
             if (summary.max > best(crew.index, r)[k_ - 1].value)
                 scan(kernels, logits, start, n, request.allowed[r], best(crew.index, r));
             for (size_t e = size_t(r) * request.extras; e < size_t(r + 1) * request.extras; ++e)
@@ -62,7 +64,8 @@ void Output::choose(const Kernels& kernels, const Matrix& matrix, Rows input,
     const auto [first, last] = crew.share(rows);
     for (int r = first; r < last; ++r) {
         float peak = -INFINITY, total = 0;
-        for (size_t c = 0; c < size_t(chunks_); ++c) peak = std::max(peak, summaries_[c * rows_ + r].max);
+        for (size_t c = 0; c < size_t(chunks_); ++c)
+            peak = std::max(peak, summaries_[c * rows_ + r].max);
         for (size_t c = 0; c < size_t(chunks_); ++c)
             total += summaries_[c * rows_ + r].sum * std::exp(summaries_[c * rows_ + r].max - peak);
         const float log_total = std::log(total);

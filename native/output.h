@@ -18,8 +18,13 @@ struct Request {
     float* extra_log_probs;      // [row][extras]
 
     Request from_row(size_t row) const {
-        return {k, extras, allowed + row, extra_ids + row * extras, ids + row * k,
-                log_probs + row * k, extra_log_probs + row * extras};
+        return {k,
+                extras,
+                allowed + row,
+                extra_ids + row * extras,
+                ids + row * k,
+                log_probs + row * k,
+                extra_log_probs + row * extras};
     }
 };
 

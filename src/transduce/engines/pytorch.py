@@ -166,10 +166,13 @@ def _combine(logits: list[Tensor]) -> Tensor:
 
 
 def _best(log_probs: Tensor, k: int) -> tuple[Integers, NDArray[np.float32]]:
-    if k > log_probs.size(1):
-        log_probs = nn.functional.pad(log_probs, (0, k - log_probs.size(1)), value=-math.inf)
-    values, ids = (part.cpu().numpy() for part in log_probs.topk(k))
-    ids = np.where(values > -np.inf, ids, 0).astype(np.int32)
+    if (missing := k + 1 - log_probs.size(1)) > 0:
+        log_probs = nn.functional.pad(log_probs, (0, missing), value=-math.inf)
+    values, ids = (part.cpu().numpy() for part in log_probs.topk(k + 1))
+    # `topk` settles a tie for the last place as it likes, and the protocol wants the lowest id.
+    for row in np.flatnonzero((values[:, k] == values[:, k - 1]) & (values[:, k] > -np.inf)):
+        ids[row] = np.argsort(-log_probs[row].cpu().numpy(), kind="stable")[: k + 1]
+    values, ids = values[:, :k], np.where(values > -np.inf, ids, 0)[:, :k].astype(np.int32)
     order = np.lexsort((ids, -values))
     return np.take_along_axis(ids, order, 1), np.take_along_axis(values, order, 1)
 

@@ -1,0 +1,206 @@
+// Every kernel of every instruction set that this processor runs, against a plain twin in double
+// precision, over odd sizes. It is a program of its own so that it can run under an emulator too.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <random>
+#include <vector>
+
+#include "dispatch.h"
+#include "matrix.h"
+
+using namespace transduce;
+using Floats = std::vector<float>;
+
+namespace {
+
+std::mt19937 chance(1);
+int checks = 0, failures = 0;
+
+Floats noise(size_t n, float spread = 1) {
+    std::normal_distribution<float> normal(0, spread);
+    Floats x(n);
+    for (float& value : x) value = normal(chance);
+    return x;
+}
+
+void expect(const Kernels& k, const char* what, double found, double wanted, double tolerance) {
+    ++checks;
+    if (std::abs(found - wanted) <= tolerance * (1 + std::abs(wanted))) return;
+    if (++failures < 20) std::printf("%s %s: %.9g, not %.9g\n", k.name, what, found, wanted);
+}
+
+double activate(double x, Activation activation) {
+    switch (activation) {
+        case Activation::relu:
+            return std::max(x, 0.0);
+        case Activation::gelu:
+            return x * (1 + std::erf(x / std::sqrt(2.0))) / 2;
+        case Activation::gelu_tanh:
+            return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+        case Activation::swish:
+            return x / (1 + std::exp(-x));
+        default:
+            return x;
+    }
+}
+
+// What a row becomes when it is rounded to 255 levels.
+std::vector<double> rounded(const float* x, int n) {
+    float peak = 0;
+    for (int i = 0; i < n; ++i) peak = std::max(peak, std::abs(x[i]));
+    std::vector<double> result(n);
+    for (int i = 0; peak > 0 && i < n; ++i)
+        result[i] = std::nearbyint(x[i] * (127 / peak)) * peak / 127.0;
+    return result;
+}
+
+void check_product(const Kernels& k, bool int8, const Floats& x, const Floats& w, int inputs,
+                   Activation activation, Combine combine, double tolerance) {
+    const int rows = x.size() / inputs, outputs = w.size() / inputs;
+    const size_t width = round_up(outputs, BLOCK), stride = round_up(inputs, GROUP);
+    const Floats bias = noise(outputs), before = noise(rows * width);
+    Matrix matrix(outputs, inputs, int8);
+    for (int c = 0; c < outputs; ++c) {
+        matrix.set_row(c, &w[c * inputs]);
+        matrix.set_bias(c, bias[c]);
+    }
+    std::vector<int8_t> bytes(rows * stride);
+    Floats scales(rows), out = before;
+    for (int r = 0; r < rows; ++r)
+        scales[r] = k.quantize(&x[r * inputs], inputs, &bytes[r * stride]);
+    const Rows input = int8 ? Rows{bytes.data(), scales.data(), stride, rows}
+                            : Rows{x.data(), nullptr, size_t(inputs), rows};
+    k.product({matrix.packed(), input, 0, int(width), out.data(), width, activation, combine});
+
+    auto row_of = [&](const Floats& from, int index) {
+        const float* row = &from[index * inputs];
+        return int8 ? rounded(row, inputs) : std::vector<double>(row, row + inputs);
+    };
+    for (int r = 0; r < rows; ++r) {
+        const auto a = row_of(x, r);
+        for (int c = 0; c < outputs; ++c) {
+            const auto b = row_of(w, c);
+            double y = bias[c];
+            for (int i = 0; i < inputs; ++i) y += a[i] * b[i];
+            y = activate(y, activation);
+            if (combine == Combine::add) y += before[r * width + c];
+            if (combine == Combine::multiply) y *= before[r * width + c];
+            expect(k, int8 ? "int8 product" : "product", out[r * width + c], y, tolerance);
+        }
+    }
+}
+
+void check_products(const Kernels& k) {
+    int turn = 0;
+    for (bool int8 : {false, true})
+        for (int rows : {1, 2, 3, 4, 5, 6, 7, 13})
+            for (int inputs : {1, 3, 17, 64, 131})
+                for (int outputs : {1, 63, 130}) {
+                    ++turn;
+                    check_product(k, int8, noise(rows * inputs), noise(outputs * inputs), inputs,
+                                  Activation(turn % 5), Combine(turn / 5 % 3), 5e-5);
+                }
+    // The extremes: every byte ±127, in each pairing of signs, up to the most inputs allowed.
+    for (int inputs : {4, 2048, 1 << 17}) {
+        Floats extremes(4 * inputs);
+        for (int i = 0; i < inputs; ++i) {
+            extremes[i] = 1;
+            extremes[inputs + i] = -1;
+            extremes[2 * inputs + i] = i % 4 < 2 ? 1 : -1;
+        }
+        check_product(k, true, extremes, extremes, inputs, Activation::none, Combine::store, 1e-6);
+    }
+    const Floats large = {-1e4, -90, -20, 20, 90, 1e4};
+    for (int kind = 0; kind < 5; ++kind)
+        check_product(k, false, large, {1}, 1, Activation(kind), Combine::store, 1e-5);
+}
+
+void check_norm(const Kernels& k, int n, bool centred) {
+    Floats x = noise(n, 3), gain = noise(n), bias = noise(n), out(n);
+    k.norm(x.data(), n, gain.data(), centred ? bias.data() : nullptr, 1e-5f, out.data());
+    double mean = 0, variance = 0;
+    for (float value : x) mean += centred ? value / double(n) : 0;
+    for (float value : x) variance += (value - mean) * (value - mean) / n;
+    for (int i = 0; i < n; ++i) {
+        const double y = (x[i] - mean) / std::sqrt(variance + 1e-5) * gain[i];
+        expect(k, "norm", out[i], y + (centred ? bias[i] : 0), 1e-5);
+    }
+}
+
+void check_softmax_parts(const Kernels& k, int n) {
+    Floats x = noise(n, 30), totals(round_up(n, PANEL), 1);
+    const float peak = *std::max_element(x.begin(), x.end());
+    x.resize(totals.size(), -INFINITY);
+    const Summary summary = k.summarise(x.data(), n);
+    k.add_exp(x.data(), n, peak, totals.data());
+    double total = 0;
+    for (int i = 0; i < n; ++i) {
+        total += std::exp(double(x[i]) - peak);
+        expect(k, "add_exp", totals[i], 1 + std::exp(double(x[i]) - peak), 1e-6);
+        int next = i;
+        while (next < n && !(x[next] > 20)) ++next;
+        expect(k, "next_above", k.next_above(x.data(), i, n, 20), next, 0);
+    }
+    expect(k, "max", summary.max, peak, 0);
+    expect(k, "sum of exponentials", summary.sum, total, 1e-5);
+}
+
+void check_attention(const Kernels& k, int count, int d_k, int d_v, bool halves, bool biased) {
+    const int heads = 3, width = heads * (d_k + d_v);
+    const size_t stride = round_up(count, PANEL), bias_stride = count + 3, values = heads * d_k;
+    Floats query = noise(heads * d_k), cache = noise(count * width),
+           bias = noise(heads * bias_stride);
+    Floats weights(heads * stride), out(heads * d_v);
+    std::vector<uint16_t> halved(cache.size());
+    k.halve(cache.data(), cache.size(), halved.data());
+    for (size_t i = 0; halves && i < cache.size(); ++i) {
+        const float whole = cache[i];
+        const uint32_t bits = uint32_t(halved[i]) << 16;
+        std::memcpy(&cache[i], &bits, 4);
+        expect(k, "halve", cache[i] / whole, 1, 1.0 / 512);
+    }
+    std::vector<const void*> positions;
+    for (int j = 0; j < count; ++j)
+        positions.push_back(halves ? (const void*)&halved[j * width] : &cache[j * width]);
+    k.attend({query.data(), positions.data(), 0, values, halves, count, d_k, d_v, 1, heads, 0.25f,
+              biased ? bias.data() : nullptr, bias_stride, weights.data(), stride, out.data()});
+
+    expect(k, "a head that was not asked for", out[0], 0, 0);
+    for (int h = 1; h < heads; ++h) {
+        std::vector<double> p(count);
+        double total = 0;
+        for (int j = 0; j < count; ++j) {
+            double logit = biased ? bias[h * bias_stride + j] : 0;
+            for (int d = h * d_k; d < (h + 1) * d_k; ++d)
+                logit += 0.25 * query[d] * cache[j * width + d];
+            total += p[j] = std::exp(logit);
+        }
+        for (int j = 0; j < count; ++j)
+            expect(k, "weights", weights[h * stride + j], p[j] /= total, 1e-5);
+        for (int d = h * d_v; d < (h + 1) * d_v; ++d) {
+            double y = 0;
+            for (int j = 0; j < count; ++j) y += p[j] * cache[j * width + values + d];
+            expect(k, "attention", out[d], y, 1e-5);
+        }
+    }
+}
+
+}  // namespace
+
+int main() {
+    for (const Kernels* k : usable_kernels()) {
+        check_products(*k);
+        for (int n : {1, 2, 3, 5, 15, 16, 17, 33, 100, 513}) {
+            check_softmax_parts(*k, n);
+            for (bool flag : {false, true}) {
+                check_norm(*k, n + 2, flag);
+                check_attention(*k, n, 16, 112, flag, n % 2);
+                check_attention(*k, n, 80, 16, flag, !(n % 2));
+            }
+        }
+        std::printf("checked %s\n", k->name);
+    }
+    std::printf("%d of %d values wrong\n", failures, checks);
+    return failures > 0;
+}
