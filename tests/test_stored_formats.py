@@ -1,6 +1,7 @@
 """Folders that earlier releases wrote must go on working, so nothing under stored/ is remade.
 
-stored/v1 is a run of 700 steps on the toy task, with its corpus and what it translated then.
+stored/v1 is a run of 700 steps on the toy task, with its corpus and what it translated then,
+and that run's model stored in int8.
 """
 
 import json
@@ -23,6 +24,13 @@ def test_a_version_1_model_translates_as_recorded(model):
     assert [result.text for result in results] == [row["text"] for row in recorded]
     scores = [row["score"] for row in recorded]
     assert [result.score for result in results] == pytest.approx(scores, abs=1e-3)
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_a_version_1_int8_model_translates_as_recorded(engine):
+    recorded = json.loads((V1 / "translations.json").read_bytes())
+    texts = Translator(V1 / "int8", engine=engine).translate([row["source"] for row in recorded])
+    assert texts == [row["text"] for row in recorded]
 
 
 def test_a_version_1_run_resumes(tmp_path):

@@ -45,7 +45,7 @@ def clean(
     counts: Counter[str],
     *,
     held_out: Iterable[Pair] = (),
-    max_words: int = 250,
+    max_words: int = 256,
 ) -> Iterator[Pair]:
     """The pairs worth training on, tidied. Each pair is counted as kept or under one reason."""
     reserved = {_fingerprint(tidy(source), tidy(target)) for source, target in held_out}
