@@ -10,6 +10,7 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from transduce.cli.attention import attention
 from transduce.cli.average import average
 from transduce.cli.demo import demo
 from transduce.cli.evaluate import evaluate
@@ -34,6 +35,7 @@ app = App(
 _HANDLERS: list[Callable[..., None]] = [
     train,
     translate,
+    attention,
     evaluate,
     score,
     inspect,

@@ -11,7 +11,7 @@ SHOWN = 5
 
 
 def demo(*, minutes: float = 3, out: Path | None = None) -> None:
-    """Train a small English-German translator, then show its translations and its score.
+    """Train a small English-German translator, then show its translations, score and attention.
 
     Parameters
     ----------
@@ -32,7 +32,8 @@ def demo(*, minutes: float = 3, out: Path | None = None) -> None:
         out = out or Path("runs") / ("demo-synthetic" if corpus.synthetic else "demo")
         train(corpus.train, out, valid=corpus.valid, minutes=minutes)
         sources, references = zip(*open_corpus(corpus.test), strict=True)
-    translations = Translator(out).translate(sources, raw=True)
+    translator = Translator(out)
+    translations = translator.translate(sources, raw=True)
     print()
     for row in range(0, len(sources), len(sources) // SHOWN):
         print(f"Source     {sources[row]}\nModel      {translations[row]}")
@@ -40,6 +41,9 @@ def demo(*, minutes: float = 3, out: Path | None = None) -> None:
     kind = "synthetic sentences" if corpus.synthetic else "sentences of Multi30k test2016"
     print(f"On {len(sources):,} unseen {kind}:")
     print(metrics.score(translations, [references], language="de").describe())
+    page = out / "attention.html"
+    translator.attention(sources[1]).save(page)
+    print(f"\nSee what it attends to:  {page.resolve().as_uri()}")
     # After `make demo`, the environment that holds the command has not been activated.
     program = ["transduce"] if shutil.which("transduce") else [sys.executable, "-m", "transduce"]
     print(f"\nTry it:  {shlex.join([*program, 'translate', '--model', str(out), sources[1]])}")

@@ -10,7 +10,9 @@ from transduce.engines import EngineName, Precision, open_engine
 from transduce.errors import TransduceError
 from transduce.interchange.hub import resolve_model
 from transduce.search.beam import Options
+from transduce.translation.inspection import Inspector
 from transduce.translation.pipeline import Pipeline, Translation
+from transduce.viewer.view import AttentionView
 
 MAX_BATCH_SIZE = 4096
 DEFAULT_ROWS = 256  # hypotheses in a step, unless the batch size is given
@@ -39,7 +41,13 @@ class Translator:
         ]
         strictest = min((config for config, _ in members), key=lambda config: config.length_limit)
         description = replace(descriptions[0], config=strictest)
-        self._pipeline = Pipeline(open_engine(members, engine, precision, threads), description)
+        opened = open_engine(members, engine, precision, threads)
+        self._pipeline = Pipeline(opened, description)
+        self._inspector = Inspector(
+            description,
+            members[0],
+            lambda: opened if opened.exact else open_engine(members, "native", "float32", threads),
+        )
 
     @property
     def source_language(self) -> str | None:
@@ -127,3 +135,7 @@ class Translator:
         margin = None if exact or self._pipeline.engine.exact else MARGIN
         options = Options(search.beam, search.alpha, n_best, batch_size, margin)
         return self._pipeline.translate(texts, options, raw, align)
+
+    def attention(self, text: str, target: str | None = None) -> AttentionView:
+        """What the model attends to as it translates one sentence, or as it follows `target`."""
+        return AttentionView(self._inspector.record(text, target))

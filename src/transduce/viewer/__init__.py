@@ -1,0 +1,1 @@
+"""Recorded attention as a page, a figure or arrays."""

@@ -1,0 +1,62 @@
+"""One HTML file that holds the component, its styles and its data, and can load nothing else."""
+
+import hashlib
+import html
+import json
+import re
+from base64 import b64encode
+from importlib.resources import files
+from typing import Any
+
+STATIC = files("transduce.viewer") / "static"
+STYLES = ["theme.css", "viewer.css"]
+
+_IMPORT = re.compile(r'^import [^;]* from "\./([\w.]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
+_START = """
+const data = JSON.parse(document.getElementById("data").textContent);
+mount(document.querySelector("main"), data);
+"""
+
+
+def page(data: dict[str, Any]) -> str:
+    style = "".join((STATIC / name).read_text("utf-8") for name in STYLES)
+    script = _inline("viewer.js", set()) + _START
+    policy = f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}"
+    # Without a "<", no text can close the element that it is in, or open a comment.
+    content = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>Attention: {html.escape(data["source"]["text"])}</title>
+<style>{style}</style>
+<main><noscript>This page needs JavaScript.</noscript></main>
+<script type="application/json" id="data">{content}</script>
+<script type="module">{script}</script>
+</html>
+"""
+
+
+def framed(document: str) -> str:
+    """For a notebook: the frame keeps the page's styles and script apart from the notebook's."""
+    return (
+        '<iframe title="Attention" sandbox="allow-scripts" '
+        'style="width: 100%; height: 860px; border: 0; resize: vertical" '
+        f'srcdoc="{html.escape(document)}"></iframe>'
+    )
+
+
+def _inline(name: str, seen: set[str]) -> str:
+    """A module after those it imports, in one scope: their top-level names must all differ."""
+    if name in seen:
+        return ""
+    seen.add(name)
+    source = (STATIC / name).read_text("utf-8")
+    before = "".join(_inline(imported, seen) for imported in _IMPORT.findall(source))
+    return before + _EXPORT.sub("", _IMPORT.sub("", source))
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
