@@ -94,6 +94,9 @@ def test_the_demo_falls_back_on_synthetic_text_and_can_be_run_again(tmp_path, mo
     second = capsys.readouterr()
     assert "This run is complete" in second.err
     assert second.out == first.out
+    page = tmp_path.resolve() / "runs" / "demo-synthetic" / "attention.html"
+    assert page.as_uri() in first.out
+    assert "<title>Attention: " in page.read_text(encoding="utf-8")
     suggested = shlex.split(first.out.partition("Try it:")[2])
     assert main(suggested[suggested.index("translate") :]) == 0
 

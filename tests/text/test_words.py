@@ -1,0 +1,48 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toys import toy_vocabulary
+
+from transduce.corpus.cleaning import tidy
+from transduce.text.words import extent, group, locate
+
+
+def spans_of(text):
+    side = toy_vocabulary().source
+    return locate([side.spellings[index] for index in side.encode(tidy(text))], text)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("The dog didn't run.", "The|dog|didn't|run|."),
+        ("(a T-Shirt, 3.50 - red)", "(|a|T-Shirt|,|3.50|-|red|)"),
+        (" cafe\u0301\t\t red\x00 ", "cafe\u0301|red"),
+        ("कुत्ता दौड़ता है।", "कुत्ता|दौड़ता|है|।"),
+        ("می\u200cروم، 👩🏽\u200d🔧!", "می\u200cروم|،|👩🏽\u200d🔧|!"),
+        ("犬がdog。", "犬|が|dog|。"),
+    ],
+)
+def test_tokens_are_grouped_into_the_words_of_the_text_as_it_was_written(text, words):
+    spans = spans_of(text)
+    found = [extent(spans[tokens.start : tokens.stop]) for tokens in group(spans, text)]
+    assert "|".join(text[start:end] for start, end in found) == words
+
+
+def test_unknown_and_normalised_tokens_get_what_they_stand_for():
+    text = "a ﬁne {} day"
+    spans = locate([b" a", b" fine", b" ", b"", b" day"], text)
+    assert [text[start:end] for start, end in spans] == ["a", "ﬁne", "", "{}", "day"]
+
+
+def test_bytes_that_spell_no_character_are_placed_too():
+    assert locate([b" a", b"\xe0", b" b"], "a\ufffd b") == [(0, 1), (1, 2), (3, 4)]
+
+
+@given(st.text())
+def test_every_token_of_any_text_is_in_one_word_and_inside_the_text(text):
+    spans = spans_of(text)
+    assert all(0 <= start <= end <= len(text) for start, end in spans)
+    words = group(spans, text)
+    assert [token for word in words for token in word] == list(range(len(spans)))
+    assert all(words)

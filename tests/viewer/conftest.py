@@ -1,0 +1,58 @@
+import os
+import shutil
+
+import pytest
+from toys import VARIANTS, random_folder
+
+from transduce import Translator
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """TRANSDUCE_CHROMIUM names a browser that must be there. Else, one on the PATH will do."""
+    path = os.environ.get("TRANSDUCE_CHROMIUM") or next(
+        filter(None, map(shutil.which, NAMES)), None
+    )
+    if path is None:
+        pytest.skip("no Chromium: install it, or set TRANSDUCE_CHROMIUM to its path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """Open files with no network. A test fails if one logs anything, or asks for anything more."""
+    context, problems = browser.new_context(offline=True), []
+    context.set_default_timeout(20_000)
+
+    def opened(path, width=1300, scheme="light"):
+        page, address = context.new_page(), path.as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=scheme)
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.on("request", lambda asked: asked.url == address or problems.append(asked.url))
+        page.goto(address)
+        return page
+
+    yield opened
+    context.close()
+    assert problems == []
+
+
+@pytest.fixture(scope="session")
+def translator(tmp_path_factory):
+    """Random weights, with relative positions so that the equation has its bias."""
+    return Translator(random_folder(tmp_path_factory.mktemp("viewer") / "model", VARIANTS["t5"]))
+
+
+@pytest.fixture(scope="session")
+def view(translator):
+    """Both sides have words of one token and words of several."""
+    return translator.attention("red dogs runs, blue cat sings", "rot Hunde rennt, Katze singt")
