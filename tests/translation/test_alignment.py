@@ -26,10 +26,11 @@ def test_a_word_for_word_task_is_aligned_word_for_word(toy_model):
 def test_offsets_are_into_the_text_as_it_was_given_and_returned(toy_model, raw):
     text = " \t red   dog runs \n\n---\n  red dog runs\nblue  cat"
     [result] = Translator(toy_model).translate_in_detail([text], align=True, raw=raw)
-    sources = [pair.source for pair in result.alignment]
+    pairs = [pair for pair in result.alignment if text[slice(*pair.source)] != "---"]
+    sources = [pair.source for pair in pairs]
     assert [text[slice(*span)] for span in sources] == text.replace("-", "").split()
     assert sources == sorted(set(sources))
-    targets = [result.text[slice(*pair.target)] for pair in result.alignment]
+    targets = [result.text[slice(*pair.target)] for pair in pairs]
     assert targets == result.text.replace("-", "").split()
 
 

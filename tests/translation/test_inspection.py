@@ -6,6 +6,7 @@ from toys import VARIANTS, random_folder
 
 from transduce import TransduceError, Translator, engines
 from transduce.translation import translator as translator_module
+from transduce.vocabulary import END
 
 SOURCE, TARGET = "red dog runs blue cats sings green tree water house bird", "rot Hunde rennt"
 
@@ -45,6 +46,15 @@ def test_a_float32_engine_is_opened_once_and_only_for_attention(toy_model, monke
     exact = Translator(toy_model, precision="float32", threads=1).attention("red dog")
     assert len(opened) == 3
     assert all(np.array_equal(view.cross, exact.cross) for view in views)
+
+
+def test_a_translation_that_never_ends_is_cut_with_a_warning(tmp_path, caplog):
+    def never_end(weights):
+        weights["output_bias"][END] = -100
+
+    model = random_folder(tmp_path / "model", VARIANTS["marian"], edit=never_end)
+    assert Translator(model).attention("dog " * 250).cross.shape[2:] == (256, 251)
+    assert "stopped at the length limit, 256 tokens" in caplog.text
 
 
 def test_an_ensemble_shows_its_first_model(tmp_path):

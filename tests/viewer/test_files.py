@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from lxml import etree
+from matplotlib.font_manager import fontManager
 from matplotlib.image import imread
 
 from transduce import TransduceError, Translator
@@ -50,9 +51,11 @@ def test_a_png_is_drawn_in_the_colour_of_its_head(view, tmp_path, heatmap):
         assert (image[..., more] - image[..., less] > 0.03).mean() > 0.05
 
 
-def test_a_png_warns_of_characters_that_no_font_has(translator, tmp_path, caplog):
-    translator.attention("red \U00018b00", "rot").save(tmp_path / "f.png")
-    assert "No font here has \U00018b00" in caplog.text
+def test_a_png_warns_of_characters_that_no_font_has(translator, tmp_path, caplog, monkeypatch):
+    own = [font for font in fontManager.ttflist if font.name == "DejaVu Sans"]
+    monkeypatch.setattr(fontManager, "ttflist", own)
+    translator.attention("red 犬", "rot").save(tmp_path / "f.png")
+    assert "No font here has 犬." in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Run one sentence pair through a model in float32, and record what it does."""
 
+import logging
 from collections.abc import Callable, Sequence
 from threading import Lock
 
@@ -16,6 +17,8 @@ from transduce.text.words import extent, group, locate
 from transduce.translation.alignment import consensus
 from transduce.viewer.recording import Axis, Recording, Word
 from transduce.vocabulary import Subwords
+
+log = logging.getLogger("transduce")
 
 MAX_TOKENS = 256  # on each side; the weights grow with its square
 MAX_CHARACTERS = 64 * MAX_TOKENS  # no subword is that long, so more need not be encoded to know
@@ -104,6 +107,8 @@ class Inspector:
         [found] = beam_search(self.engine, tokens, [source], [limit], options)
         if not found:
             raise TransduceError(DAMAGED)
+        if found[0].at_limit:
+            log.warning(f"The translation was stopped at the length limit, {limit} tokens.")
         return found[0].ids
 
     def _axes(self, source: Ids, text: str, written: Ids, target: str) -> tuple[Axis, Axis, Axis]:

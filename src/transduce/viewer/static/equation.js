@@ -22,14 +22,16 @@ function choices({ data, state, attention, query, change }) {
   const { start, stop } = attention.queries[query];
   const tokens = attention.queryTokens.slice(start, stop).map((token) => {
     const onclick = () => change({ query: token.start });
-    return button(`token-${token.start}`, token.start === state.query, { onclick }, wordLabel(token));
+    const pressed = token.start === state.query;
+    return button(`token-${token.start}`, pressed, { onclick }, wordLabel(token));
   });
   const heads = state.heads.map((head) => {
     const attributes = { "--head": data.colours[head], "aria-label": `Head ${head + 1}` };
     attributes.onclick = () => change({ head });
     return button(`explain-${head + 1}`, head === state.head, attributes, head + 1);
   });
-  const field = (name, group) => html("div.field", {}, html("span", {}, name), arrowKeys(group, name));
+  const field = (name, group) =>
+    html("div.field", {}, html("span", {}, name), arrowKeys(group, name));
   return [
     field("Query", html("div.segments", {}, tokens)),
     field(`Layer ${state.layer + 1}, head`, html("div.swatches", {}, heads)),

@@ -24,7 +24,8 @@ export function heatmapCard(view) {
   const readout = html("p.readout");
   const read = (i, j) => {
     const value = attention.masked && j > i ? "masked" : fixed(mean[i][j], 3);
-    readout.replaceChildren(wordLabel(queries[i]), " → ", wordLabel(keys[j]), html("b", {}, value));
+    const pair = [wordLabel(queries[i]), " → ", wordLabel(keys[j])];
+    readout.replaceChildren(...pair, html("b", {}, value));
   };
   const cellOf = (event) => {
     const box = canvas.getBoundingClientRect();

@@ -53,7 +53,8 @@ function draw(root, given) {
   const { state, attention } = given;
   const query = unitAt(attention.queries, state.query);
   const row = attention.weights(state.layer, state.head)[query];
-  const key = state.key === null ? row.indexOf(Math.max(...row)) : unitAt(attention.keys, state.key);
+  const strongest = row.indexOf(Math.max(...row));
+  const key = state.key === null ? strongest : unitAt(attention.keys, state.key);
 
   // Pointing at a word only repaints the cards that ask for it.
   const painters = [];
