@@ -58,24 +58,23 @@ def beam_search(
     """Each source's best hypotheses, best first, of at most its limit in tokens (the end too)."""
     if not sources:
         return []
-    # Neighbours of like length waste little padding, and the shortest leave the shortest tail.
-    waiting = deque(sorted(range(len(sources)), key=lambda index: -len(sources[index])))
-    slots = min(options.batch_size, len(sources))
-    beams = _Beams(engine, tokens, options, slots, max(limits), len(sources))
-    while True:
-        if waiting:
-            beams.refill(waiting, sources, limits)
-        if not beams.advance():
-            return beams.finished
+    return Beams(engine, tokens, options, sources, limits).run()
 
 
-class _Beams:
+class Beams:
     def __init__(
-        self, engine: Engine, tokens: Tokens, options: Options, slots: int, longest: int, count: int
+        self,
+        engine: Engine,
+        tokens: Tokens,
+        options: Options,
+        sources: Sequence[Ids],
+        limits: Sequence[int],
     ) -> None:
+        self.sources, self.limits = sources, limits
+        slots, longest = min(options.batch_size, len(sources)), max(limits)
         self.decoding, self.tokens, self.options = engine.begin(), tokens, options
         self.share_to_refill = engine.refill
-        self.finished: list[list[Hypothesis]] = [[] for _ in range(count)]
+        self.finished: list[list[Hypothesis]] = [[] for _ in sources]
         self.penalty = length_penalty(np.arange(longest + 1), options.alpha)
         self.slot = np.arange(slots)[:, None]
         self.sentence = np.zeros(slots, np.int64)
@@ -87,6 +86,16 @@ class _Beams:
         self.handle = np.zeros((slots, options.beam), np.int32)
         self.rule = np.zeros((slots, options.beam), np.int32)
         self.fed = np.zeros((slots, options.beam, longest + 1), np.int32)  # the start token first
+
+    def run(self) -> list[list[Hypothesis]]:
+        # Neighbours of like length waste little padding, and the shortest leave the shortest tail.
+        sources = self.sources
+        waiting = deque(sorted(range(len(sources)), key=lambda index: -len(sources[index])))
+        while True:
+            if waiting:
+                self.refill(waiting, sources, self.limits)
+            if not self.advance():
+                return self.finished
 
     def refill(self, waiting: deque[int], sources: Sequence[Ids], limits: Sequence[int]) -> None:
         """Give free slots to waiting sentences. Long ones get fewer slots, to bound the memory."""
