@@ -60,6 +60,11 @@ def extent(spans: Sequence[Span]) -> Span:
     return marked[0][0], marked[-1][1]
 
 
+def is_spaced_letter(character: str) -> bool:
+    """Whether it is part of a word, in a script that puts spaces between its words."""
+    return unicodedata.category(character)[0] in "LMN" and not _UNSPACED.match(character)
+
+
 def _places(spelled: str, text: str) -> list[Span]:
     """The span of `text` behind each character of `spelled`."""
     if spelled == " " + text:

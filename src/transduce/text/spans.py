@@ -1,0 +1,173 @@
+"""The parts of a line that must come through a translation unchanged.
+
+Every pattern starts at a rare character or at the start of a word, and either never gives back
+what it has taken or has a bounded length, so that a search is linear in the line.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from transduce.errors import TransduceError
+from transduce.text.words import Span
+
+_PRINTF_TAIL = r"[-+#0']{0,4}(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*))?(?:hh?|ll?|[Lqjzt])?"
+_PRINTF_TAIL += "[diuoxXfFeEgGaAcsSpr@]"
+_URL_PART = r"[^\s<>\"`()\[\]{}\u2018-\u201f«»\u3000-\u303f\uff00-\uffef\U000f0000-\U0010ffff]"
+_URL_REST = rf"(?:{_URL_PART}|\({_URL_PART}*+\)|\[{_URL_PART}*+\]|\{{\w*+\}})+(?<![.,;:!?'*…])"
+_BRACES = r"\{[^{}]*+\}"
+for _ in range(5):  # ICU nests its messages
+    _BRACES = rf"\{{(?:[^{{}}]++|{_BRACES})*+\}}"
+_ENDINGS = (
+    "com|org|net|edu|gov|io|info|dev|app|eu|de|fr|uk|txt|md|py|js|ts|json|ya?ml|toml|xml|html?|css"
+    "|csv|pdf|png|jpe?g|gif|svg|zip|gz|exe|sh|cfg|conf|ini|log|docx?|xlsx?|cpp|rs|pot?|mo|mp[34]"
+)
+_PICTURE = (
+    "[\u203c\u2049\u2139\u2190-\u21ff\u2300-\u23ff\u25a0-\u27bf\u2900-\u297f\u2b00-\u2bff"
+    "\U0001f000-\U0001faff\u200d\ufe0f\U000e0020-\U000e007f]"
+)
+CHOICE = re.compile(r"\{\s*+\w++\s*+,\s*+(?:plural|select|selectordinal)\s*+,")
+TAG = re.compile(r"""<(/?)([A-Za-z][\w:.-]*+|\d++)(?:\s(?:[^<>"]|"[^<"]*+")*+)?/?>""")
+
+# These are no words of the sentence, so the model is better off without them.
+_SILENT = [
+    TAG.pattern,
+    r"<!--.{0,500}?-->|\{%.{0,300}?%\}|\{#[^{}]{0,300}?#\}|<%(?!=).{0,300}?%>",
+    r"\{\{\s*+(?:[#/^][^{}]*+|else\s*+|end\s*+)\}\}",
+    r"\x1b\[[0-9;]*+m|\\[nrt](?![a-z])",
+    rf"[0-9#*]\ufe0f?\u20e3|(?:.(?=\ufe0f)|(?!\u200d){_PICTURE}){_PICTURE}*+",
+    r"(?<!\S)(?:[:;]-?[()DP]|:[a-z][a-z0-9_+-]{1,40}:)(?![\w(])",
+]
+_SPOKEN = [
+    "[\ufffc\U000f0000-\U0010ffff]",
+    r"(?<!`)``(?:[^`]|`(?!`)){1,500}+``|(?<![`\w])`[^`]++`",
+    rf"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_URL_REST}",
+    r"(?<![\w.+%'-])\w[\w.+%'-]*+@[\w-]++(?:\.[\w-]++)+",
+    rf"%\([\w. -]{{1,80}}\){_PRINTF_TAIL}|%\d{{1,2}}\${_PRINTF_TAIL}|%#@\w++@|%\w++%(?!\w)|%%",
+    rf"(?:(?<!\d)%{_PRINTF_TAIL}|%{_PRINTF_TAIL}(?![A-Za-z]))|(?<!\d)%L?\d{{1,2}}(?!\d)",
+    rf"[$#%]?{_BRACES}|<%=.{{0,300}}?%>|\$\([\w.]++\)|(?<!\w)\$[A-Za-z_]\w*+\$?|\[\[[\w.]++\]\]",
+    r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#x[0-9a-fA-F]{1,6});",
+    r"(?<![\w&])[@#][^\W\d]\w*+|(?<![\w-])--[A-Za-z][\w-]*+(?:=[\w/]++)?(?!-)",
+    r"(?<![\w/.~<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}/?|(?<!\w)[A-Za-z]:(?:\\[\w.-]*\w)+",
+    rf"(?<![\w./-])\w[\w-]*+(?:[./][\w-]++){{0,8}}\.(?:{_ENDINGS})\b(?:/{_URL_REST})?",
+    r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b0x[0-9a-fA-F]++\b",
+    r"(?<![\w.])v\d++(?:\.\d++)+|(?<![\w.])[A-Za-z_]\w*+(?:(?:\.|::)\w++){0,8}+\(\)",
+    # snake_case, camelCase, and codes such as A380, INV-2024-17 and 3f2a9c1
+    r"(?<!\w)(?a:(?=\w*?[^\W_]_+[^\W_]|__\w|[a-z]{2,}+[A-Z][a-z])\w++)(?!\w)",
+    r"(?<![\w-])(?:[A-Z]++-?\d|\d++[A-Z]++\d)[A-Z\d]*+(?:-[A-Z\d]++(?!\w))*+(?<=[\w-]{3})(?!\w)",
+    r"(?<!\w)(?=[A-Za-z\d]{6})\d*+(?:[A-Za-z]++\d++){2,}+[A-Za-z]*+(?!\w)",
+]
+_PROTECTED = re.compile(f"(?P<silent>{'|'.join(_SILENT)})|{'|'.join(_SPOKEN)}")
+# A program fills these in from left to right.
+_UNNUMBERED = re.compile(rf"%{_PRINTF_TAIL}|\{{(?:[:!][^{{}}]*+)?\}}|[\U00100000-\U0010ffff]")
+_COUNT = re.compile(r"%\S{0,30}[diu]|\W{1,3}(?:n|num\w{0,20}|\w{0,20}[Cc]ount)\W{1,3}s?")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+
+
+@dataclass(frozen=True)
+class Protected:
+    start: int
+    end: int
+    silent: bool = False  # whether the sentence reads as well without it
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A text and its protected spans, which are in order and do not overlap."""
+
+    text: str
+    spans: tuple[Protected, ...] = ()
+
+    def blanked(self) -> str:
+        """As long as the text, with a plain word or spaces in place of each span."""
+        parts, at = [], 0
+        for span in self.spans:
+            size = span.end - span.start
+            parts += [self.text[at : span.start], " " * size if span.silent else "X" * size]
+            at = span.end
+        return "".join(parts) + self.text[at:]
+
+    def has_words(self) -> bool:
+        edges = [0, *(at for span in self.spans for at in (span.start, span.end)), len(self.text)]
+        gaps = zip(edges[::2], edges[1::2], strict=True)
+        return any(_LETTER_OR_DIGIT.search(self.text, start, end) for start, end in gaps)
+
+    def overlapping(self, start: int, end: int) -> tuple[Protected, ...]:
+        first, last = (bisect_left(self.spans, at, key=_start) for at in (start, end))
+        return self.spans[first - (first > 0 and self.spans[first - 1].end > start) : last]
+
+    def part(self, start: int, end: int) -> "Marked":
+        spans = self.overlapping(start, end)
+        moved = (Protected(span.start - start, span.end - start, span.silent) for span in spans)
+        return Marked(self.text[start:end], tuple(moved))
+
+    def cut(self, places: Iterable[int]) -> list["Marked"]:
+        """Cut at these places, or beside the spans that they fall in."""
+        edges = {0, len(self.text)}
+        for place in places:
+            index = bisect_left(self.spans, place, key=_start)
+            if index and place <= (span := self.spans[index - 1]).end:
+                # A tag that clings to the next sentence goes with it.
+                opens = span.silent and self.text[span.start - 1 : span.start].isspace()
+                opens = opens and bool(self.text[place : place + 1].strip())
+                if place < span.end or opens:
+                    place = span.start or span.end
+            edges.add(place)
+        return [self.part(start, end) for start, end in pairwise(sorted(edges))]
+
+
+def find_spans(
+    line: str, patterns: Sequence[re.Pattern[str]] = (), others: Iterable[Protected] = ()
+) -> tuple[Protected, ...]:
+    """What the built-in patterns and the user's match, and `others`, joined where they meet."""
+    found = [Protected(*m.span(), m["silent"] is not None) for m in _PROTECTED.finditer(line)]
+    found += [Protected(*span) for pattern in patterns for span in _matches(pattern, line)]
+    spans: list[Protected] = []
+    for span in sorted([*found, *others], key=lambda span: (span.start, -span.end)):
+        last = spans[-1] if spans else None
+        if last is None or span.start >= last.end + (not last.silent and not span.silent):
+            spans.append(span)
+        elif span.end > last.end:
+            spans[-1] = replace(last, end=span.end, silent=last.silent and span.silent)
+    return tuple(spans)
+
+
+def keeps_its_order(span: str) -> bool:
+    return bool(_UNNUMBERED.search(span))
+
+
+def is_count(span: str) -> bool:
+    if len(span) == 1:
+        return ord(span) >= 0xF0000 and ord(span) % 2 == 1
+    return bool(_COUNT.fullmatch(span))
+
+
+def object_character(number: int, markup: str, ordered: bool) -> str:
+    """A document writes each inline object as a private-use character. Those of the last plane
+    keep their order, and the odd ones stand for counts.
+    """
+    counts = bool(_COUNT.fullmatch(markup))
+    return chr((0x100000 if ordered else 0xF0000) + 2 * number + counts)
+
+
+def compile_patterns(patterns: Iterable[str]) -> list[re.Pattern[str]]:
+    compiled = []
+    for pattern in patterns:
+        try:
+            compiled.append(re.compile(pattern))
+        except (re.error, OverflowError) as error:
+            raise TransduceError(
+                f"The pattern {pattern!r} is not a regular expression: {error}. "
+                "Put a backslash before each character that is meant literally."
+            ) from None
+    return compiled
+
+
+def _matches(pattern: re.Pattern[str], line: str) -> Iterator[Span]:
+    return (match.span() for match in pattern.finditer(line) if match[0].strip())
+
+
+def _start(span: Protected) -> int:
+    return span.start
