@@ -16,8 +16,10 @@ from transduce.errors import TransduceError
 from transduce.formats.columns import Columns, Wanted, choose_columns, column_language
 from transduce.formats.delimited import SEPARATORS
 from transduce.formats.jsonl import open_jsonl
+from transduce.formats.po import open_po
 from transduce.formats.tables import open_table
 from transduce.formats.tmx import open_tmx
+from transduce.formats.xliff import open_xliff
 from transduce.storage import new_file
 from transduce.text.decoding import read_bytes
 from transduce.text.languages import language_code, language_name
@@ -29,6 +31,8 @@ _FORMATS = {
     **dict.fromkeys((".tsv", ".tab", ".csv"), "table"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     ".tmx": "tmx",
+    ".po": "po",
+    **dict.fromkeys((".xlf", ".xliff"), "xliff"),
 }
 
 log = logging.getLogger("transduce")
@@ -190,6 +194,10 @@ def _open_columns(path: Path, wanted: Wanted, encoding: str | None) -> Columns:
     kind = _named_format(path) or _evident_format(path, encoding)
     if kind == "tmx":
         return open_tmx(path, wanted, encoding)
+    if kind == "po":
+        return open_po(path, encoding)
+    if kind == "xliff":
+        return open_xliff(path, encoding)
     if kind == "jsonl":
         return open_jsonl(path, encoding)
     # In a file not named as a table, commas are far more likely to be punctuation.
@@ -200,6 +208,8 @@ def _evident_format(path: Path, encoding: str | None) -> str:
     """The format of a lone file whose name does not tell."""
     head = next(read_bytes(path), b"")[:200].replace(b"\0", b"")
     head = head.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")  # Byte-order marks and space.
+    if b"<xliff" in head:
+        return "xliff"
     if re.match(rb"<(\?xml|tmx|!DOCTYPE tmx)", head):
         return "tmx"
     if re.match(rb'\{\s*"', head):

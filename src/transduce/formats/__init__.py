@@ -1,1 +1,1 @@
-"""Segments out of tables, JSON lines and translation memories."""
+"""Segments out of tables and translation memories, and out of and back into documents."""

@@ -1,0 +1,41 @@
+"""Glossaries: a table of terms and their translations."""
+
+import logging
+from pathlib import Path
+
+from transduce.errors import TransduceError
+from transduce.formats.columns import Wanted, choose_columns
+from transduce.formats.delimited import SEPARATORS
+from transduce.formats.tables import open_table
+
+MAX_TERM = 200  # characters
+
+log = logging.getLogger("transduce")
+
+
+def read_glossary(path: Path, languages: Wanted, encoding: str | None = None) -> dict[str, str]:
+    """Each term's translation. The columns are found as those of a corpus are."""
+    columns = open_table(path, languages, encoding, SEPARATORS)
+    source, target = choose_columns(columns, languages)
+    terms: dict[str, str] = {}
+    halves = []
+    for row in columns.rows():
+        term, translation = (" ".join(row[column].split()) for column in (source, target))
+        if max(len(term), len(translation)) > MAX_TERM:
+            raise TransduceError(
+                f"{path}: the entry for '{term[:30]}' has over {MAX_TERM} characters. "
+                "A glossary holds words and short phrases."
+            )
+        if not term or not translation:
+            halves += [term or translation] * bool(term or translation)
+        elif terms.setdefault(term, translation) != translation:
+            raise TransduceError(
+                f"{path} gives '{term}' both as '{terms[term]}' and as '{translation}'. Keep one."
+            )
+    if halves:
+        log.warning(
+            "%s: left out %d row(s) with one side only, such as '%s'.", path, len(halves), halves[0]
+        )
+    if not terms:
+        raise TransduceError(f"{path} holds no terms. Give a term and its translation on each row.")
+    return terms

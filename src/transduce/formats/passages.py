@@ -1,0 +1,135 @@
+"""What every document format comes down to: passages of text and inline tags, and a way back."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+
+from transduce.errors import TransduceError
+
+MAX_DEPTH = 200  # of elements inside one another
+
+_LINE_BREAK = re.compile(r"(?<=[^\s.!?:])( ?\n)(?=[^\W\d_])")
+
+
+class Role(Enum):
+    OPEN = auto()  # these two come in well-nested pairs, and follow the words between them
+    CLOSE = auto()
+    OBJECT = auto()  # plays the part of a word: code, an image, a variable
+    ARGUMENT = auto()  # an object that keeps its order among its like
+    POINT = auto()  # takes no room: a comment, an anchor
+    BREAK = auto()  # stands for the space between two words of a sentence
+    STOP = auto()  # a break that no sentence crosses
+
+
+@dataclass(frozen=True, eq=False)
+class Tag:
+    role: Role
+    markup: str = ""
+    name: str = ""  # shared by the two of a pair
+    key: int = -1  # for a format that has more to remember than the markup
+
+
+Piece = str | Tag
+
+
+@dataclass(eq=False)
+class Passage:
+    """A paragraph, a message or a run of cues. Its translation has each of its tags once."""
+
+    pieces: list[Piece]
+    line: int
+    translation: list[Piece] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.translation = self.pieces = joined(paired(self.pieces))
+
+    @property
+    def changed(self) -> bool:
+        return self.translation != self.pieces
+
+    def written(self, escape: Callable[[str], str]) -> str:
+        return "".join(escape(p) if isinstance(p, str) else p.markup for p in self.translation)
+
+
+@dataclass(frozen=True)
+class Document:
+    passages: list[Passage]
+    write: Callable[[], str]  # the whole text, with the passages' translations in their places
+    target_language: str | None = None  # if the file names one
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a format is told besides the text."""
+
+    name: str
+    target_language: str | None = None
+
+    def malformed(self, line: int, problem: str) -> TransduceError:
+        return TransduceError(f"{self.name}, line {line}: {problem}")
+
+    def too_deep(self, line: int) -> TransduceError:
+        return self.malformed(
+            line, f"elements are nested more than {MAX_DEPTH} deep. Flatten them."
+        )
+
+
+Edit = tuple[int, int, str]  # text[start:end], and what takes its place
+
+
+def spliced(text: str, edits: Iterable[Edit]) -> str:
+    parts, at = [], 0
+    for start, end, new in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [text[at:start], new]
+        at = end
+    return "".join(parts) + text[at:]
+
+
+def joined(pieces: Iterable[Piece]) -> list[Piece]:
+    """Without empty strings, and with no two strings side by side."""
+    result: list[Piece] = []
+    run: list[str] = []
+    for piece in (*pieces, None):
+        if isinstance(piece, str):
+            run.append(piece)
+            continue
+        result += filter(None, ["".join(run), piece])
+        run = []
+    return result
+
+
+def paired(pieces: Sequence[Piece]) -> list[Piece]:
+    """With a point in place of each tag that has no partner, or whose partner crosses another."""
+    result = list(pieces)
+    opened: list[tuple[str, int]] = []
+    lonely: list[int] = []
+    for index, piece in enumerate(pieces):
+        if isinstance(piece, str) or piece.role not in (Role.OPEN, Role.CLOSE):
+            continue
+        if piece.role is Role.OPEN and len(opened) < MAX_DEPTH:
+            opened.append((piece.name, index))
+        elif piece.role is Role.CLOSE and any(name == piece.name for name, _ in reversed(opened)):
+            while (last := opened.pop())[0] != piece.name:
+                lonely.append(last[1])
+        else:
+            lonely.append(index)
+    for index in lonely + [index for _, index in opened]:
+        if isinstance(tag := pieces[index], Tag):
+            result[index] = replace(tag, role=Role.POINT)
+    return result
+
+
+def line_break(markup: str, following: str) -> Tag:
+    """A line that starts in lower case goes on with the sentence before it."""
+    return Tag(Role.BREAK if following.lstrip()[:1].islower() else Role.STOP, markup)
+
+
+def wrapped_lines(text: str) -> Iterator[Piece]:
+    """A message, with a break wherever a line ends in the middle of a sentence."""
+    at = 0
+    for match in _LINE_BREAK.finditer(text):
+        if text[match.end()].islower():
+            yield from (text[at : match.start()], Tag(Role.BREAK, match[0]))
+            at = match.end()
+    yield text[at:]
