@@ -10,13 +10,14 @@ from transduce.errors import TransduceError
 
 if TYPE_CHECKING:
     from transduce.training.api import train
-    from transduce.translation.pipeline import Translation
+    from transduce.translation.results import PairScore, Translation
     from transduce.translation.translator import Translator
 
-__all__ = ["TransduceError", "Translation", "Translator", "train"]
+__all__ = ["PairScore", "TransduceError", "Translation", "Translator", "train"]
 
 _HOMES = {
-    "Translation": "translation.pipeline",
+    "PairScore": "translation.results",
+    "Translation": "translation.results",
     "Translator": "translation.translator",
     "train": "training.api",
 }

@@ -59,6 +59,11 @@ def require_unused(path: Path) -> None:
         raise TransduceError(f"{path} already exists. Choose another name, or remove it first.")
 
 
+def require_apart(source: Path, output: Path) -> None:
+    if source.is_file() and output.exists() and source.samefile(output):
+        raise TransduceError(f"{output} is the input, which would be lost. Choose another output.")
+
+
 def remove_unfinished(folder: Path) -> None:
     """Clear away what a killed process was writing in `folder`."""
     for path in folder.glob(f".*{UNFINISHED}"):

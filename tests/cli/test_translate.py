@@ -53,6 +53,39 @@ def test_the_input_is_never_overwritten(translate, tmp_path):
     assert source.read_text() == "red dog\n"
 
 
+def test_the_input_is_replaced_when_that_is_asked_for(translate, tmp_path):
+    (source := tmp_path / "in.md").write_text("# red dog runs\n")
+    assert translate("-i", source, "--in-place") == (0, "", "")
+    assert source.read_text() == "# rot Hund rennt\n"
+
+
+def test_a_document_may_come_through_a_pipe(translate):
+    page = b"<p>red dog runs</p>"
+    assert translate("--format", "html", stdin=page) == (0, "<p>rot Hund rennt</p>", "")
+    _, output, _ = translate("--format", "html", "--json", stdin=page)
+    assert json.loads(output) == {"text": "<p>rot Hund rennt</p>", "warnings": []}
+
+
+def test_a_malformed_document_gets_its_name_and_line_and_no_output(translate, tmp_path):
+    (source := tmp_path / "in.srt").write_text("\nred dog\n")
+    status, _, error = translate("-i", source, "-o", tmp_path / "out.srt")
+    assert (status, list(tmp_path.iterdir())) == (2, [source])
+    assert f"{source}, line 2" in error
+
+
+def test_a_file_with_nothing_to_translate_says_so(translate, tmp_path):
+    (source := tmp_path / "in.txt").write_text("---\n")
+    status, output, error = translate("-i", source)
+    assert (status, output) == (0, "---\n")
+    assert "nothing to translate" in error
+
+
+def test_a_glossary_and_patterns_are_obeyed(translate, tmp_path):
+    (terms := tmp_path / "terms.csv").write_text("en;de\ndog;Vogel\n")
+    _, output, _ = translate("red dog runs green", "--glossary", terms, "--protect", "gre+n")
+    assert {"Vogel", "green"} <= set(output.split())
+
+
 def test_json_gives_an_object_a_line(translate):
     _, output, _ = translate("--json", stdin=b"red dog runs\n\n")
     first, second = map(json.loads, output.splitlines())
@@ -83,6 +116,9 @@ def test_warnings_name_their_line_and_many_are_counted(translate):
         (["--baem", 2], "baem"),
         (["-i", "absent.txt"], "absent.txt"),
         (["dog", "-i", "in.txt"], "not both"),
+        (["--format", "html", "--n-best", 2], "for lines of text"),
+        (["--in-place"], "needs --input"),
+        (["--glossary", "absent.csv"], "absent.csv"),
     ],
 )
 def test_a_mistake_is_one_line_even_before_any_input(translate, options, named):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from transduce.text.sentences import split_sentences, split_to_fit
+from transduce.text.sentences import middle_break, split_sentences
 
 prose = st.lists(st.sampled_from(["Word", "ü", "👩", " ", ". ", "。", ", ", '"', "\t"])).map(
     "".join
@@ -29,13 +29,10 @@ def test_sentences_join_to_the_line_again(line):
     assert "".join(split_sentences(line, "en")) == line
 
 
-@given(prose, st.integers(1, 20))
-def test_pieces_fit_and_join_to_the_text_again(text, limit):
-    pieces = split_to_fit(text, lambda piece: len(piece) <= limit)
-    assert "".join(pieces) == text
-    assert max(map(len, pieces)) <= limit
+@given(prose.filter(lambda text: len(text) > 1))
+def test_a_cut_leaves_something_on_each_side(text):
+    assert 0 < middle_break(text) < len(text)
 
 
 def test_a_comma_is_a_better_place_to_cut_than_a_space():
-    pieces = split_to_fit("one two three, four five six seven", lambda piece: len(piece) < 25)
-    assert pieces == ["one two three, ", "four five six seven"]
+    assert middle_break("one two three, four five six seven") == len("one two three, ")

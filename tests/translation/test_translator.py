@@ -133,7 +133,7 @@ def test_any_bytes_from_a_model_make_one_valid_line(tmp_path, byte):
 
 
 def test_a_translation_that_never_ends_is_stopped_with_a_warning(tmp_path):
-    [result] = fond_of(tmp_path, ["a"]).translate_in_detail(["red dog"])
+    [result] = fond_of(tmp_path, ["a"]).translate_in_detail(["red dog"], raw=True)
     assert result.text == "a" * (len(toy_vocabulary().source.encode("red dog")) + 3)
     assert result.warnings[0].startswith("length:")
 

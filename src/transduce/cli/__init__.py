@@ -19,6 +19,7 @@ from transduce.cli.import_ import import_
 from transduce.cli.info import info
 from transduce.cli.inspect import inspect
 from transduce.cli.quantize import quantize
+from transduce.cli.rescore import rescore
 from transduce.cli.score import score
 from transduce.cli.train import train
 from transduce.cli.translate import translate
@@ -38,6 +39,7 @@ _HANDLERS: list[Callable[..., None]] = [
     attention,
     evaluate,
     score,
+    rescore,
     inspect,
     info,
     average,

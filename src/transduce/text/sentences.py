@@ -1,7 +1,6 @@
 """Cutting a line into the pieces that a model is given."""
 
 import re
-from collections.abc import Callable
 
 import sentencex
 
@@ -17,13 +16,10 @@ def split_sentences(line: str, language: str | None) -> list[str]:
     return [line[a:b] for a, b in zip(starts, [*starts[1:], len(line)], strict=True)]
 
 
-def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Halve `text`, at the best break near its middle, until every piece fits."""
-    if len(text) < 2 or fits(text):
-        return [text]
-    cut = middle = len(text) // 2
+def middle_break(text: str) -> int:
+    """Where to cut a sentence in two: at the best break near its middle."""
+    middle = len(text) // 2
     for pattern in _BREAKS:
         if ends := [match.end() for match in pattern.finditer(text, middle // 2, middle * 3 // 2)]:
-            cut = min(ends, key=lambda end: abs(end - middle))
-            break
-    return split_to_fit(text[:cut], fits) + split_to_fit(text[cut:], fits)
+            return min(ends, key=lambda end: abs(end - middle))
+    return middle

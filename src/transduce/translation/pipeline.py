@@ -1,172 +1,216 @@
-"""Text to text on an engine: cut into segments, encode, search, decode, put back, warn."""
+"""Text to text on an engine: plan segments, search, retry what went wrong, restore, warn."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 
 from transduce.corpus.cleaning import tidy
 from transduce.errors import TransduceError
 from transduce.folder import Description
 from transduce.search.beam import Hypothesis, Options, Tokens, beam_search
+from transduce.search.constrained import Constraint, constrained_search
 from transduce.search.protocol import Engine
-from transduce.text.sentences import split_sentences, split_to_fit
+from transduce.text.numbers import with_separators_mended
+from transduce.text.spans import keeps_its_order
 from transduce.translation import alignment
 from transduce.translation.alignment import WordPair
+from transduce.translation.assembly import assemble
+from transduce.translation.doubts import doubts, loops
+from transduce.translation.phrases import Phrase, Phrases, Unrepeated
+from transduce.translation.restoring import Restored, copied, restore
+from transduce.translation.results import Alternative, Translation
+from transduce.translation.segments import Planner, Segment
+from transduce.translation.terms import Glossary, Term
 
-MAX_CHARACTERS = 2_000_000  # in one line
-_HAS_WORDS = re.compile(r"[^\W_]")
-_LINES = re.compile(r"(\n)")
-
-
-@dataclass(frozen=True)
-class Alternative:
-    text: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Translation:
-    """A translation, with its score (log P over the length penalty, summed over its sentences).
-
-    `alternatives` holds the n best, starting with this one. Each warning starts with its kind
-    and a colon. `alignment`, if it was asked for, pairs each word of `text` with a source word.
-    """
-
-    text: str
-    score: float
-    warnings: tuple[str, ...]
-    alternatives: tuple[Alternative, ...]
-    alignment: tuple[WordPair, ...] | None = None
+RETRY_BEAM = 8  # at least: the beam is shared between all degrees of progress
+# In nats. A model that pays more to write a stand-in cannot copy, and garbles the words around it.
+MAX_COST = 6.0
 
 
 @dataclass(frozen=True)
-class Segment:
-    """What the model sees at once."""
+class Request:
+    """One search. Its result depends on nothing else but the options."""
 
-    text: str
-    ids: list[int]
-    was_cut: bool
-    original: str  # as the user wrote it
+    source: list[int]
+    limit: int
+    constraint: Constraint | None = None
 
 
 class Pipeline:
-    def __init__(self, engine: Engine, description: Description) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        description: Description,
+        glossary: Glossary | None = None,
+        patterns: Sequence[re.Pattern[str]] = (),
+    ) -> None:
         self.engine, self.description = engine, description
         self.vocabulary = vocabulary = description.vocabulary
         rows = description.config.vocabulary_size
         self.tokens = Tokens(
             vocabulary.start, vocabulary.end, vocabulary.writable(rows), vocabulary.visible(rows)
         )
-        self.longest = min(description.search.max_source_length, description.config.length_limit)
-        self.gap = "" if description.target_language in ("zh", "ja") else " "
+        self.planner = Planner(description, glossary or Glossary({}), patterns)
+        self.languages = description.source_language, description.target_language
 
     def translate(
         self, texts: Sequence[str], options: Options, raw: bool, align: bool = False
     ) -> list[Translation]:
-        plans = [list(self._plan(text, raw)) for text in texts]
-        segments = {p.text: p for plan in plans for p in plan if isinstance(p, Segment)}
-        sources = [segment.ids for segment in segments.values()]
-        limits = [self.limit(source) for source in sources]
-        found = beam_search(self.engine, self.tokens, sources, limits, options)
-        results = dict(zip(segments, found, strict=True))
-        translations = [self._assemble(plan, results, options.n_best) for plan in plans]
-        if not align:
-            return translations
+        plans = [self.planner.plan(text, raw) for text in texts]
+        segments = list(
+            {part: None for plan in plans for part in plan if isinstance(part, Segment)}
+        )
+        shown = {segment: segment for segment in segments}
+        found, hopeless = self._solve(segments, options, raw)
+        if hopeless:
+            shown |= {segment: self.planner.without_stand_ins(segment, raw) for segment in hopeless}
+            found |= self._solve([shown[segment] for segment in hopeless], options, raw)[0]
+        results = {key: self._finish(s, found[s], raw, align) for key, s in shown.items()}
         return [
-            replace(translation, alignment=tuple(self._align(text, plan, results)))
-            for translation, text, plan in zip(translations, texts, plans, strict=True)
+            assemble(text, plan, results, options.n_best, align)
+            for text, plan in zip(texts, plans, strict=True)
         ]
 
-    def limit(self, source: Sequence[int]) -> int:
+    def search(self, requests: Sequence[Request], options: Options) -> list[list[Hypothesis]]:
+        """Every search goes through here, so this is where callers can share their batches."""
+        free = [request for request in requests if request.constraint is None]
+        bound = [request for request in requests if request.constraint is not None]
+        constraints = [request.constraint for request in bound if request.constraint is not None]
+        free_found = iter(beam_search(self.engine, self.tokens, *_columns(free), options))
+        bound_found = iter(
+            constrained_search(self.engine, self.tokens, *_columns(bound), constraints, options)
+        )
+        return [next(free_found if r.constraint is None else bound_found) for r in requests]
+
+    def limit(self, source: Sequence[int], forced: int = 0) -> int:
         """The most tokens that a translation of `source` may have."""
         longest = len(source) - len(self.vocabulary.prefix) + self.description.search.extra_length
-        return min(longest, self.description.config.length_limit)
-
-    def _plan(self, text: str, raw: bool) -> Iterator[Segment | str]:
-        """`text` as segments to translate, and the strings between them, to be kept."""
-        for line in _LINES.split(text):
-            if len(line) > MAX_CHARACTERS:
-                raise TransduceError(
-                    f"A line has {len(line):,} characters, and the limit is {MAX_CHARACTERS:,}. "
-                    "Break the text into lines."
-                )
-            if not _HAS_WORDS.search(line):
-                yield line
-            elif raw:
-                yield from self._fit(line.strip())
-            else:
-                yield from self._fit(*split_sentences(line, self.description.source_language))
-
-    def _fit(self, *sentences: str) -> Iterator[Segment | str]:
-        encode = cache(lambda text: self.vocabulary.encode_source(tidy(text)))
-
-        def fits(text: str) -> bool:
-            # No subword has 64 characters, so a very long text need not be encoded to know.
-            return len(text) <= 64 * self.longest and len(encode(text)) <= self.longest
-
-        touching = False  # whether the last segment had no space after it, as in Chinese
-        for sentence in sentences:
-            pieces = split_to_fit(sentence, fits)
-            for piece in pieces:
-                if not _HAS_WORDS.search(piece):
-                    yield piece
-                    continue
-                yield piece[: len(piece) - len(piece.lstrip())] or (self.gap if touching else "")
-                yield Segment(tidy(piece), encode(piece), len(pieces) > 1, piece.strip())
-                yield piece[len(piece.rstrip()) :]
-                touching = not piece[-1].isspace()
-
-    def _assemble(
-        self, plan: list[Segment | str], results: dict[str, list[Hypothesis]], n_best: int
-    ) -> Translation:
-        warnings: list[str] = []
-        best = [Alternative("", 0.0)]
-        for part in plan:
-            if isinstance(part, str):
-                best = [Alternative(so_far.text + part, so_far.score) for so_far in best]
-                continue
-            hypotheses = results[part.text]
-            if not hypotheses:
-                raise TransduceError("The model's scores are not numbers: its weights are damaged.")
-            choices = [(self.text_of(found.ids), found.score) for found in hypotheses]
-            warnings += self._warnings(part, hypotheses[0], choices[0][0])
-            joined = [
-                Alternative(so_far.text + (text or part.text), so_far.score + score)
-                for so_far in best
-                for text, score in choices
-            ]
-            best = sorted(joined, key=lambda alternative: -alternative.score)[:n_best]
-        return Translation(best[0].text, best[0].score, tuple(dict.fromkeys(warnings)), tuple(best))
-
-    def _align(
-        self, text: str, plan: list[Segment | str], results: dict[str, list[Hypothesis]]
-    ) -> Iterator[WordPair]:
-        """The best translation's word pairs, as offsets into `text` and into what is returned."""
-        read = written = 0
-        for part in plan:
-            if isinstance(part, str):
-                written += len(part)
-                continue
-            ids = results[part.text][0].ids
-            output = self.text_of(ids)
-            read = text.index(part.original, read)
-            found = alignment.align(
-                self.engine, self.vocabulary, part.ids, ids, part.original, output
-            )
-            yield from (pair.moved(read, written) for pair in found.pairs)
-            read, written = read + len(part.original), written + len(output or part.text)
+        return min(longest + forced, self.description.config.length_limit)
 
     def text_of(self, ids: Sequence[int]) -> str:
         """One clean line, whatever bytes the model wrote."""
         return tidy(self.vocabulary.target.decode(ids))
 
-    def _warnings(self, segment: Segment, best: Hypothesis, text: str) -> Iterator[str]:
+    def _solve(
+        self, segments: list[Segment], options: Options, raw: bool
+    ) -> tuple[dict[Segment, list[Hypothesis]], list[Segment]]:
+        """Each segment's best hypotheses, and the segments whose stand-ins the model resists."""
+        sources = {tuple(segment.ids): segment.ids for segment in segments}
+        requests = [Request(source, self.limit(source)) for source in sources.values()]
+        first = dict(zip(sources, self.search(requests, options), strict=True))
+        if not all(first.values()):
+            raise TransduceError("The model's scores are not numbers: its weights are damaged.")
+        found = {segment: first[tuple(segment.ids)] for segment in segments}
+        better = self._retry(found, options, raw)
+        hopeless = []
+        for segment, [best, *_] in better.items():
+            if lost := _miscopied(segment, self.text_of(found[segment][0].ids)):
+                cost = found[segment][0].log_prob - best.log_prob
+                if cost > MAX_COST * (lost + len(segment.terms)) or _miscopied(
+                    segment, self.text_of(best.ids)
+                ):
+                    hopeless.append(segment)
+        return found | better, hopeless
+
+    def _retry(
+        self, found: dict[Segment, list[Hypothesis]], options: Options, raw: bool
+    ) -> dict[Segment, list[Hypothesis]]:
+        """Most sentences come out right. The others are searched again, under a constraint."""
+        requests = {}
+        for segment, hypotheses in found.items():
+            lacking, looping = zip(
+                *(self._faults(segment, h, raw) for h in hypotheses), strict=True
+            )
+            if any(lacking) or looping[0]:
+                phrases = Phrases.of(_phrases(segment), self.vocabulary.target)
+                limit = self.limit(segment.ids, phrases.missing)
+                constraint: Constraint = Unrepeated(phrases) if looping[0] else phrases
+                requests[segment] = Request(segment.ids, limit, constraint)
+        if not requests:
+            return {}
+        beam = max(options.beam, RETRY_BEAM)
+        wider = replace(
+            options, beam=beam, batch_size=max(1, options.batch_size * options.beam // beam)
+        )
+        better = {}
+        for segment, more in zip(requests, self.search([*requests.values()], wider), strict=True):
+            distinct = {tuple(each.ids): each for each in (*more, *found[segment])}
+            faults = [(self._faults(segment, each, raw), each) for each in distinct.values()]
+            fewest = min(fault for fault, _ in faults)
+            sound = [each for fault, each in faults if fault == fewest]
+            better[segment] = sorted(sound, key=lambda each: -each.score)[: options.n_best]
+        return better
+
+    def _faults(self, segment: Segment, found: Hypothesis, raw: bool) -> tuple[bool, bool]:
+        """Whether it lacks something that it must have, and whether it loops."""
+        if raw and not (segment.slots or segment.terms):
+            return False, False
+        output = self.text_of(found.ids)
+        lacking = _miscopied(segment, output) or _unmet(segment, output)
+        return bool(lacking), not raw and loops(segment.text, output)
+
+    def _finish(
+        self, segment: Segment, hypotheses: list[Hypothesis], raw: bool, align: bool
+    ) -> Translation:
+        choices: list[tuple[Restored, str]] = []
+        for found in hypotheses:
+            output = self.text_of(found.ids)
+            if not raw:
+                output = with_separators_mended(segment.text, output, *self.languages)
+            pairs = partial(self._align, segment, found.ids, output)
+            choices.append((restore(segment, output, pairs, align and not choices), output))
+        best, output = choices[0]
+        warnings = list(self._warnings(segment, hypotheses[0], output))
+        if not raw and output:
+            confidence = hypotheses[0].log_prob / (len(hypotheses[0].ids) + 1)
+            warnings += doubts(segment.text, output, confidence, self.languages)
+        if best.guessed:
+            warnings.append(
+                "placement: the model would not place a protected span, so alignment did"
+            )
+        alternatives = tuple(
+            Alternative(restored.text if output else segment.original, found.score)
+            for (restored, output), found in zip(choices, hypotheses, strict=True)
+        )
+        text, score = alternatives[0].text, alternatives[0].score
+        whole = WordPair((0, len(text)), (0, len(text)), 1.0)
+        return Translation(
+            text, score, tuple(warnings), alternatives, tuple(best.pairs if output else [whole])
+        )
+
+    def _align(self, segment: Segment, ids: list[int], output: str) -> list[WordPair]:
+        source, text = segment.ids, segment.text
+        return alignment.align(self.engine, self.vocabulary, source, ids, text, output).pairs
+
+    def _warnings(self, segment: Segment, best: Hypothesis, output: str) -> Iterator[str]:
         if segment.was_cut:
-            yield f"split: a sentence of over {self.longest} tokens was translated in pieces"
+            longest = self.planner.longest
+            yield f"split: a sentence of over {longest} tokens was translated in pieces"
         if self.vocabulary.source.unknown in segment.ids:
             yield "unknown: the model's vocabulary lacks some of these characters"
         if best.at_limit:
             yield "length: the translation was stopped at the length limit"
-        if not text:
+        if not output:
             yield "untranslated: the model wrote nothing, so the source was kept"
+        for term in _unmet(segment, output):
+            yield f"glossary: '{term.target}' could not be fitted in for '{term.source}'"
+
+
+def _columns(requests: Sequence[Request]) -> tuple[list[list[int]], list[int]]:
+    return [request.source for request in requests], [request.limit for request in requests]
+
+
+def _phrases(segment: Segment) -> list[Phrase]:
+    slots = [slot for slot in segment.slots if slot.stand_in]
+    stand_ins = [Phrase(slot.stand_in, True, keeps_its_order(slot.text)) for slot in slots]
+    return stand_ins + [Phrase(term.target) for term in segment.terms]
+
+
+def _miscopied(segment: Segment, output: str) -> int:
+    return sum(len(starts) > 1 or starts[0] < 0 for starts in copied(segment, output).values())
+
+
+def _unmet(segment: Segment, output: str) -> list[Term]:
+    return [term for term, count in Counter(segment.terms).items() if term.count_in(output) < count]

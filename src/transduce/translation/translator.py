@@ -1,17 +1,24 @@
 """The public face of a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import overload
 
 from transduce import folder
 from transduce.engines import EngineName, Precision, open_engine
 from transduce.errors import TransduceError
+from transduce.formats.glossary import read_glossary
 from transduce.interchange.hub import resolve_model
 from transduce.search.beam import Options
+from transduce.text.spans import compile_patterns
 from transduce.translation.inspection import Inspector
-from transduce.translation.pipeline import Pipeline, Translation
+from transduce.translation.pipeline import Pipeline
+from transduce.translation.rescoring import score_pair
+from transduce.translation.results import PairScore, Translation
+from transduce.translation.terms import Glossary
 from transduce.viewer.view import AttentionView
 
 MAX_BATCH_SIZE = 4096
@@ -20,7 +27,11 @@ MARGIN = 1.5  # nats behind the best at which a hypothesis is dropped; see docs/
 
 
 class Translator:
-    """Translates text with a model folder, or an ensemble of them. Threads may share one."""
+    """Translates text with a model folder, or an ensemble of them. Threads may share one.
+
+    `glossary` is a CSV or TSV file, or a mapping, of terms and the translations that they must
+    get. Whatever matches one of the regular expressions in `protect` comes through unchanged.
+    """
 
     def __init__(
         self,
@@ -30,7 +41,10 @@ class Translator:
         engine: EngineName = "auto",
         precision: Precision = "auto",
         threads: int | None = None,
+        glossary: str | PathLike[str] | Mapping[str, str] | None = None,
+        protect: Sequence[str] = (),
     ) -> None:
+        patterns = compile_patterns([protect] if isinstance(protect, str) else protect)
         others = [ensemble] if isinstance(ensemble, str | PathLike) else ensemble
         folders = [resolve_model(name) for name in (model, *others)]
         descriptions = [folder.read_description(path) for path in folders]
@@ -41,8 +55,11 @@ class Translator:
         ]
         strictest = min((config for config, _ in members), key=lambda config: config.length_limit)
         description = replace(descriptions[0], config=strictest)
+        if isinstance(glossary, str | PathLike):
+            languages = description.source_language, description.target_language
+            glossary = read_glossary(Path(glossary), languages)
         opened = open_engine(members, engine, precision, threads)
-        self._pipeline = Pipeline(opened, description)
+        self._pipeline = Pipeline(opened, description, Glossary(glossary or {}), patterns)
         self._inspector = Inspector(
             description,
             members[0],
@@ -135,6 +152,34 @@ class Translator:
         margin = None if exact or self._pipeline.engine.exact else MARGIN
         options = Options(search.beam, search.alpha, n_best, batch_size, margin)
         return self._pipeline.translate(texts, options, raw, align)
+
+    def translate_file(
+        self,
+        source: str | PathLike[str],
+        output: str | PathLike[str],
+        *,
+        format: str | None = None,
+        encoding: str | None = None,
+        beam: int | None = None,
+        alpha: float | None = None,
+    ) -> list[tuple[int, str]]:
+        """Translate a document, whose format is by default that of its extension. Returns the
+        warnings, each with its line in `source`, or with 0 if it is about the whole file.
+        """
+        # The parsers of documents take longer to load than a sentence takes to translate.
+        from transduce.translation.files import translate_file
+
+        translate = partial(self.translate_in_detail, beam=beam, alpha=alpha)
+        paths = Path(source), Path(output)
+        return translate_file(*paths, format, translate, self.target_language, encoding)
+
+    def score(
+        self, pairs: Iterable[tuple[str, str]], *, alpha: float | None = None
+    ) -> list[PairScore]:
+        """How likely the model finds each (source, translation)."""
+        search = self._pipeline.description.search
+        search = search if alpha is None else replace(search, alpha=alpha)
+        return [score_pair(self._pipeline, *pair, search.alpha) for pair in pairs]
 
     def attention(self, text: str, target: str | None = None) -> AttentionView:
         """What the model attends to as it translates one sentence, or as it follows `target`."""

@@ -1,0 +1,53 @@
+import math
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+
+from transduce.cli import options
+
+
+def rescore(
+    *corpus: Path,
+    model: options.Model,
+    ensemble: options.Ensemble = None,
+    source_language: options.From = None,
+    target_language: options.To = None,
+    alpha: options.Alpha = None,
+    json: options.Json = False,
+    engine: options.Engine = "auto",
+    precision: options.Precision = "auto",
+    threads: options.Threads = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Print how likely a model finds each pair of a corpus, as score<TAB>source<TAB>target.
+
+    The score is the mean log-probability of the target's tokens, so 0 is the best.
+
+    Parameters
+    ----------
+    corpus
+        Two plain files (source, then target), or one file with both. No pair is dropped.
+    """
+    from transduce import folder
+    from transduce.corpus.cleaning import tidy
+    from transduce.corpus.reading import open_corpus
+    from transduce.interchange.hub import require_prefix_fits, resolve_model
+    from transduce.translation.translator import Translator
+
+    path = resolve_model(model, (source_language, target_language))
+    translator = Translator(
+        path, ensemble=ensemble or (), engine=engine, precision=precision, threads=threads
+    )
+    source_language = source_language or translator.source_language
+    pairs = open_corpus(
+        corpus, source_language, target_language or translator.target_language, encoding
+    )
+    languages = pairs.source_language, pairs.target_language
+    require_prefix_fits(folder.read_description(path), languages)
+    for source, target in pairs:
+        [result] = translator.score([(source, target)], alpha=alpha)
+        if json:
+            fields = {key: None if x == -math.inf else x for key, x in asdict(result).items()}
+            print(dumps({"source": source, "target": target, **fields}, ensure_ascii=False))
+        else:
+            print(f"{result.log_prob / result.tokens:.4f}\t{tidy(source)}\t{tidy(target)}")

@@ -1,0 +1,50 @@
+"""Translators that need no model, and know their word alignments exactly."""
+
+import re
+
+from transduce.translation.alignment import WordPair
+from transduce.translation.documents import translate_document
+from transduce.translation.results import Alternative, Translation
+
+
+class Fake:
+    """Rewrites each word. With `backwards`, it also reverses the words of each line."""
+
+    def __init__(self, rewrite=str.upper, backwards=False):
+        self.rewrite, self.backwards, self.seen = rewrite, backwards, []
+
+    def __call__(self, texts, align=False):
+        self.seen += texts
+        return [self.translate(text) for text in texts]
+
+    def translate(self, text):
+        out, pairs = "", []
+        for line in re.finditer(r".*\n|.+", text):
+            parts = list(re.compile(r"\s+|\w+|.").finditer(text, *line.span()))
+            places = [index for index, part in enumerate(parts) if part[0].isalnum()]
+            moved = dict(zip(places, places[::-1], strict=True)) if self.backwards else {}
+            for part in (parts[moved.get(index, index)] for index in range(len(parts))):
+                new = self.rewrite(part[0]) if part[0].isalnum() else part[0]
+                if new.strip():
+                    pairs.append(WordPair(part.span(), (len(out), len(out) + len(new)), 1.0))
+                out += new
+        return Translation(out, -1.0, (), (Alternative(out, -1.0),), tuple(pairs))
+
+
+def through(content, format, fake=None, language="de"):
+    """The document in capitals, unless another translator is given."""
+    result = translate_document(content, format, fake or Fake(), name="f", target_language=language)
+    return result.content
+
+
+def same():
+    return Fake(str)
+
+
+def backwards():
+    return Fake(str, backwards=True)
+
+
+def writing(text):
+    """A translator that writes this for the word `evil`."""
+    return Fake(lambda word: text if word == "evil" else word)

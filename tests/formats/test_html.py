@@ -1,0 +1,104 @@
+import pytest
+from fakes import Fake, backwards, same, through, writing
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from lxml import html
+
+from transduce import TransduceError
+
+PAGE = """<!DOCTYPE html>
+<html lang=en><head><title>My page</title>
+<style>p > b { color: red }</style>
+<script>if (a < b) write("<p>hello</p>")</script></head>
+<BODY><!-- a comment -->
+<ul><li>one &amp; two<li translate="no">Acme<li>three</ul>
+<p class='x'>
+  See <a href="?a=1&copy=2" title=more><img src=x.png alt="a dog"></a> and <code><b>ls</b></code>.
+<pre>keep   this</pre>
+<div class="a notranslate"><p>kept</p><p translate=yes>not kept</p></div>
+"""
+
+
+def test_an_unchanged_page_is_the_same_bytes():
+    content = b"\xef\xbb\xbf" + PAGE.replace("\n", "\r\n").encode()
+    assert through(content, "html", same()) == content
+
+
+def test_only_the_text_changes():
+    expected = PAGE.replace("title=more", 'title="MORE"')
+    for words in ("My page", ">one", "two<", "three", "See", " and ", "a dog", "not kept"):
+        expected = expected.replace(words, words.upper())
+    assert through(PAGE, "html") == expected
+
+
+def test_a_sentence_is_whole_across_tags_and_they_follow_their_words():
+    fake = backwards()
+    found = through("<p>The <b>old\n <i>man</i></b> reads books.</p>", "html", fake)
+    assert fake.seen == ["The old man reads books."]
+    assert found == "<p>books reads <b><i>man</i> old</b> The.</p>"
+
+
+def test_a_line_break_ends_a_sentence_unless_the_sentence_goes_on():
+    fake = Fake()
+    found = through("Main Street<br>London is<br/>large", "html", fake)
+    assert fake.seen == ["Main Street\nLondon is large"]
+    assert found == "MAIN STREET<br>LONDON IS<br/>LARGE"
+
+
+def test_what_the_model_writes_is_text():
+    evil = '"><script>alert(1)</script> &amp;'
+    page = html.fromstring(through("<p title='evil'>evil &lt;b&gt;</p>", "html", writing(evil)))
+    assert (page.text, page.get("title"), len(page)) == (f"{evil} <b>", evil, 0)
+
+
+words = st.sampled_from(["one", "two", " ", " ", ". ", "<br>", "<img src=a>", "<code>x</code>"])
+markup = st.recursive(
+    words,
+    lambda inner: st.builds(
+        lambda tag, parts: f"<{tag}>a {''.join(parts)}</{tag}>",
+        st.sampled_from(["b", "i", "span"]),
+        st.lists(inner, max_size=5),
+    ),
+    max_leaves=10,
+)
+
+
+def shape(element):
+    return element.tag, sorted(shape(child) for child in element if child.tag in ("b", "i", "span"))
+
+
+@settings(max_examples=40)
+@given(st.lists(markup, max_size=6))
+def test_any_reordering_keeps_the_same_tags_inside_one_another(parts):
+    page = f"<p>one {''.join(parts)} two</p>"
+    before, after = map(html.fromstring, (page, through(page, "html", backwards())))
+    assert shape(after) == shape(before)
+    assert sorted(e.tag for e in after.iter()) == sorted(e.tag for e in before.iter())
+    assert sorted(after.text_content().replace(" ", "")) == sorted(
+        before.text_content().replace(" ", "")
+    )
+
+
+def test_another_encoding_becomes_utf8_and_says_so():
+    page = '<meta charset="iso-8859-1"><p>café</p>'.encode("latin-1")
+    assert through(page, "html").decode() == '<meta charset="UTF-8"><p>CAFÉ</p>'
+
+
+@pytest.mark.parametrize(
+    ("page", "message"),
+    [
+        ("<p>one\n<a href='x' two", "f, line 2: the tag <a is never closed"),
+        ("one\n\n<!-- two", "f, line 3: a comment is never closed"),
+        ("<div>" * 100_000, "nested more than 200 deep"),
+        ("<a " * 100_000, "never closed"),
+    ],
+    ids=["tag", "comment", "deep", "many"],
+)
+def test_a_malformed_page_is_refused_with_its_line(page, message):
+    with pytest.raises(TransduceError, match=message):
+        through(page, "html")
+
+
+def test_end_tags_that_may_be_left_out_are_no_nesting():
+    page = "<table>" + "<tr><td>a<td><p>b" * 300 + "</table>" + "<p>c" * 300
+    assert through(page, "html") == page.replace(">a", ">A").replace(">b", ">B").replace(">c", ">C")

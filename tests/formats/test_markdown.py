@@ -1,0 +1,105 @@
+import pytest
+from fakes import Fake, backwards, same, through, writing
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from transduce import TransduceError
+
+PAGE = """---
+title: kept
+---
+
+# one #
+
+two
+===
+
+> [!NOTE]
+> three **four** `code` [five](http://x.org/a_(b) "t") ![alt](i.png) <http://y.org>
+
+1. six[^1] $x_i^2$ <kbd>Ctrl</kbd>
+   - [x] seven https://x.org/~a_b_ {{ user_name }}
+
+| eight | nine \\| ten |
+|---|:-:|
+| `a` | eight |
+
+```python
+print("kept")
+```
+
+    indented
+
+<div align=center>
+<b>eleven</b>
+</div>
+
+[^1]: twelve and
+
+[ref]: http://x.org
+"""
+render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
+
+
+def test_an_unchanged_page_is_the_same_text():
+    page = PAGE + "\nsoft\n  wrapped [ref] &copy; \\*\n"
+    assert through(page, "markdown", same()) == page
+
+
+def test_only_the_prose_changes():
+    expected = PAGE
+    for word in [
+        "one",
+        "two",
+        "three",
+        "four",
+        "five",
+        "six",
+        "seven",
+        "eight",
+        "nine",
+        "eleven",
+        "twelve",
+    ]:
+        expected = expected.replace(word, word.upper())
+    assert through(PAGE, "markdown") == expected.replace("| ten", "| TEN").replace(" and", " AND")
+
+
+def test_a_sentence_is_whole_across_lines_and_emphasis_follows_its_words():
+    fake = backwards()
+    assert through("> the *old\n> man* [reads][1] it\n\n[1]: x", "markdown", fake).startswith(
+        "> it [reads][1] *man old* the\n"
+    )
+    assert fake.seen == ["the old man reads it"]
+
+
+def test_a_link_named_by_its_words_still_finds_its_reference():
+    assert through("see [docs]\n\n[docs]: x", "markdown") == "SEE [DOCS][docs]\n\n[docs]: x"
+
+
+def test_a_hard_break_stays_inside_its_quotation():
+    assert through("> one  \n> two", "markdown") == "> ONE  \n> TWO"
+
+
+def test_emphasis_that_asterisks_cannot_mark_is_written_in_html():
+    assert through("a *one*, two", "markdown", backwards()) == "two *one*, a"
+    assert through("a (_one_) b", "markdown", Fake(lambda word: word + "\u00a0")).count("em>") == 2
+
+
+@given(st.text("ab1 *_`[]()<>!#&;\\|~-+=.:/", min_size=1, max_size=12).map(str.strip).filter(bool))
+def test_what_the_model_writes_is_text(evil):
+    plain = evil.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    assert render(through("evil", "markdown", writing(evil))) == f"<p>{plain}</p>\n"
+    assert render(through("# evil", "markdown", writing(evil))) == f"<h1>{plain}</h1>\n"
+    assert f"<td>{plain}</td>" in render(through("|h|\n|-|\n|evil|", "markdown", writing(evil)))
+
+
+@pytest.mark.parametrize(
+    ("page", "message"),
+    [("a\n\n" + "> " * 5000 + "b", "line 3: .* too deeply"), ("[" * 60_000, "over 50,000")],
+    ids=["deep", "long"],
+)
+def test_limits_are_refused_and_nothing_is_skipped(page, message):
+    with pytest.raises(TransduceError, match=message):
+        through(page, "markdown")

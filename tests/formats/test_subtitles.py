@@ -1,0 +1,82 @@
+import pytest
+from fakes import Fake, backwards, same, through, writing
+
+from transduce import TransduceError
+
+
+def srt(*texts, step=2):
+    times = (f"00:00:{step * i:02},000 --> 00:00:{step * i + 1:02},500" for i in range(len(texts)))
+    return "".join(
+        f"{i}\n{t}\n{text}\n\n" for i, (t, text) in enumerate(zip(times, texts, strict=True), 1)
+    )
+
+
+VTT = """WEBVTT - title
+
+STYLE
+::cue { color: red }
+
+NOTE not this
+
+intro
+00:01.000 --> 00:02.000 align:start
+<v Ann>one &amp; <c.red>two</c>.
+
+00:02.000 --> 00:03.000
+- three.
+- four.
+"""
+
+
+def test_only_the_words_change():
+    expected = VTT
+    for word in ("one", "two", "three", "four"):
+        expected = expected.replace(word, word.upper())
+    assert through(VTT, "vtt") == expected
+    assert through(VTT, "vtt", same()) == VTT
+
+
+def test_cues_that_share_a_sentence_are_translated_as_one():
+    fake = Fake()
+    cues = "<i>The old man</i>", "<i>from Rome\nreads.</i>", "{\\an8}He sleeps."
+    found = through(srt(*cues), "srt", fake)
+    assert sorted(fake.seen) == ["He sleeps.", "The old man from Rome reads."]
+    assert found == srt("<i>THE OLD MAN</i>", "<i>FROM ROME\nREADS.</i>", "{\\an8}HE SLEEPS.")
+
+
+@pytest.mark.parametrize("file", [srt("One line", "Another line"), srt("one", "two.", step=20)])
+def test_captions_and_long_pauses_are_not_joined(file):
+    fake = Fake()
+    through(file, "srt", fake)
+    assert len(fake.seen) == 2
+
+
+def test_every_cue_keeps_some_words():
+    found = through(srt("one", "two", "three."), "srt", backwards())
+    assert found == srt("three", "two", "one.")
+    shorter = Fake(lambda word: word if word == "one" else "")
+    assert through(srt("one", "two"), "srt", shorter) == srt("one", "one")
+
+
+def test_cues_need_no_blank_line_between_them():
+    file = srt("One.", "Two.").replace("\n\n", "\n")
+    assert through(file, "srt") == file.upper()
+
+
+def test_what_the_model_writes_is_text():
+    fake = writing("<b> --> {\\an8}")
+    assert through(srt("evil"), "srt", fake) == srt("‹b› → (\\an8)")
+    assert "&lt;b&gt; --&gt;" in through(VTT.replace("three", "evil"), "vtt", fake)
+
+
+@pytest.mark.parametrize(
+    ("file", "format", "message"),
+    [
+        (srt("a") + "2\nno times\n", "srt", "f, line 5: a cue has no times"),
+        (srt("a") + "2\nsoon --> later\nb\n", "srt", "f, line 6: these times"),
+        (srt("a"), "vtt", "f, line 1: .* starts with WEBVTT"),
+    ],
+)
+def test_a_malformed_file_is_refused_with_its_line(file, format, message):
+    with pytest.raises(TransduceError, match=message):
+        through(file, format)
