@@ -61,8 +61,13 @@ void Matrix::get_row(int output, float* weights) const {
     }
     const int8_t* bytes = reinterpret_cast<const int8_t*>(words);
     const float scale = scales_[output];
-    for (size_t i = 0, n = inputs; i < n; ++i)
-        weights[i] = bytes[i / GROUP * GROUP * PANEL + i % GROUP] * scale;
+    const size_t n = inputs, whole = n / GROUP * GROUP;
+    for (size_t i = 0; i < whole; i += GROUP) {
+        int8_t group[GROUP];
+        std::memcpy(group, bytes + i * PANEL, GROUP);
+        for (int j = 0; j < GROUP; ++j) weights[i + j] = group[j] * scale;
+    }
+    for (size_t i = whole; i < n; ++i) weights[i] = bytes[whole * PANEL + i - whole] * scale;
 }
 
 Packed Matrix::packed() const {
