@@ -8,7 +8,7 @@ from transduce.formats.glossary import read_glossary
     "content",
     [
         b"dog,Hund\nred house,rotes Haus\n",
-        b"dog\tHund\nred  house \trotes Haus\ndog\tHund\n",
+        b"dog\tHund\nred  house\0 \trotes Haus\ndog\tHund\n",
         b"\xef\xbb\xbfTerms\r\nGerman;English;Note\r\nHund;dog;a pet\r\n;;\r\n"
         b'"rotes Haus";red house;\r\n',
         "source\ttarget\ndog\tHund\nred house\trotes Haus\ncat\t\n".encode("utf-16"),

@@ -38,6 +38,12 @@ def test_a_sentence_is_whole_across_tags_and_they_follow_their_words():
     assert found == "<p>books reads <b><i>man</i> old</b> The.</p>"
 
 
+def test_a_footnote_mark_is_no_part_of_its_word():
+    fake = Fake()
+    assert through("a file<sup><a>[1]</a></sup> b", "html", fake) == "A FILE<sup><a>[1]</a></sup> B"
+    assert fake.seen == ["a file b"]
+
+
 def test_a_line_break_ends_a_sentence_unless_the_sentence_goes_on():
     fake = Fake()
     found = through("Main Street<br>London is<br/>large", "html", fake)

@@ -51,6 +51,12 @@ def test_captions_and_long_pauses_are_not_joined(file):
     assert len(fake.seen) == 2
 
 
+def test_dots_between_cues_and_lines_stay_and_the_sentence_is_whole():
+    fake, file = Fake(), srt("I see the...", "...old…\n…phone.")
+    assert through(file, "srt", fake) == file.upper()
+    assert fake.seen == ["I see the old phone."]
+
+
 def test_every_cue_keeps_some_words():
     found = through(srt("one", "two", "three."), "srt", backwards())
     assert found == srt("three", "two", "one.")

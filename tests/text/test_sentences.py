@@ -23,7 +23,13 @@ def test_a_line_is_cut_between_its_sentences(language, sentences):
     assert split_sentences("".join(sentences), language) == sentences
 
 
+def test_a_very_long_line_is_cut_at_the_same_places():
+    sentences = [f"Dr. Lee paid {number}.50 euros. " for number in range(2000)]
+    assert split_sentences("".join(sentences), "en") == sentences
+
+
 @given(prose | st.text())
+@example("a\u2028X. Y and\u00a0J. Smith.")
 @example("A bad byte \udce9 in an argument. And more.")
 def test_sentences_join_to_the_line_again(line):
     assert "".join(split_sentences(line, "en")) == line

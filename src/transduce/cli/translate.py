@@ -89,6 +89,7 @@ def translate(
         (text is not None and input is not None, "Give either a text or --input, and not both."),
         (align and not json, "Alignments are written as JSON. Add --json to --align."),
         (in_place and (not path or output != path), "--in-place needs --input, and no --output."),
+        (in_place and json, "--json would replace the input with JSON. Name an --output."),
         (raw and protect, "--raw protects nothing. Leave out either it or --protect."),
         (kind != "text" and (raw or align or n_best != 1), NOT_FOR_DOCUMENTS),
     )

@@ -1,6 +1,7 @@
 """Glossaries: a table of terms and their translations."""
 
 import logging
+import re
 from pathlib import Path
 
 from transduce.errors import TransduceError
@@ -9,6 +10,8 @@ from transduce.formats.delimited import SEPARATORS
 from transduce.formats.tables import open_table
 
 MAX_TERM = 200  # characters
+
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u200b\ufeff]")
 
 log = logging.getLogger("transduce")
 
@@ -20,7 +23,9 @@ def read_glossary(path: Path, languages: Wanted, encoding: str | None = None) ->
     terms: dict[str, str] = {}
     halves = []
     for row in columns.rows():
-        term, translation = (" ".join(row[column].split()) for column in (source, target))
+        term, translation = (
+            " ".join(_INVISIBLE.sub("", row[column]).split()) for column in (source, target)
+        )
         if max(len(term), len(translation)) > MAX_TERM:
             raise TransduceError(
                 f"{path}: the entry for '{term[:30]}' has over {MAX_TERM} characters. "

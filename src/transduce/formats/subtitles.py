@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from transduce.formats.passages import (
@@ -29,6 +29,8 @@ _TAG = re.compile(r"<(/?)([A-Za-z]++|\d)[^<>\n]*+>|\{\\[^{}\n]*+\}")
 _SPEAKER = re.compile(r"[-–—](?!-) ?|(?:>>|&gt;&gt;) ?")
 _NEW_VOICE = re.compile(r"[-–—♪\[(]|>>|[A-Z][A-Z ]{1,20}:")
 _ENDED = re.compile(r"""[.!?…。！？।؟♪\])]["'”’»]?$""")
+_BRIDGE = re.compile(r"(?<=\w)(\.\.\.|…)\0\1(?=\w)")
+_LINE_END = re.compile(r"((?<=\w)(?:\.\.\.\n\.\.\.|…\n…)(?=\w)|\n)")
 _NEXT_CUE = "cue"
 
 
@@ -58,7 +60,7 @@ def read_vtt(text: str, job: Job) -> Document:
 def _read(
     text: str, cues: list[_Cue], unescape: Callable[[str], str], escape: Callable[[str], str]
 ) -> Document:
-    runs = []
+    runs, cues = [], _without_bridges(cues)
     for run in _sentences(cues):
         pieces: list[Piece] = []
         for cue in run:
@@ -103,6 +105,19 @@ def _seconds(hours: str | None, minutes: str, seconds: str, fraction: str | None
     return int(hours or 0) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction or 0}")
 
 
+def _without_bridges(cues: list[_Cue]) -> list[_Cue]:
+    """Dots that lead from one cue into the next stay in the file, and out of the sentence."""
+    cues = list(cues)
+    for index in range(1, len(cues)):
+        first, second = cues[index - 1 : index + 1]
+        bridge = _BRIDGE.search(f"{first.text[-4:]}\0{second.text[:4]}")
+        if bridge and second.times[0] - first.times[1] <= MAX_PAUSE:
+            size = len(bridge[1])
+            cues[index - 1] = replace(first, end=first.end - size, text=first.text[:-size])
+            cues[index] = replace(second, start=second.start + size, text=second.text[size:])
+    return cues
+
+
 def _sentences(cues: list[_Cue]) -> Iterator[list[_Cue]]:
     """Runs of cues. Captions without punctuation run on only where one starts in lower case."""
     first = 0
@@ -128,13 +143,13 @@ def _runs_on(cue: _Cue, following: _Cue) -> bool:
 
 
 def _pieces(cue: _Cue, unescape: Callable[[str], str]) -> Iterator[Piece]:
-    before = ""
-    for number, line in enumerate(cue.text.split("\n")):
+    before, parts = "", ["", *_LINE_END.split(cue.text)]
+    for line_end, line in zip(parts[::2], parts[1::2], strict=True):
         words = _TAG.sub("", line).strip()
-        if number:
+        if line_end:
             apart = _NEW_VOICE.match(words) or line.startswith("<v") or not (words and before)
             ended = _ENDED.search(before[-2:]) and not words[:1].islower()
-            yield Tag(Role.STOP if apart or ended else Role.BREAK, "\n")
+            yield Tag(Role.STOP if apart or ended else Role.BREAK, line_end)
         before, line, at = words, line.strip(), 0
         if dash := _SPEAKER.match(line):
             yield Tag(Role.POINT, dash[0])

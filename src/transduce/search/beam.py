@@ -17,6 +17,7 @@ from transduce.search.protocol import Engine, Ids, Rules
 # Rows of the table of allowed tokens. A translation has to show something before it ends.
 ANYTHING, NOT_THE_END, SOMETHING_VISIBLE, ONLY_THE_END = range(4)
 TOKENS_A_SLOT = 40
+MAX_HYPOTHESES = 2**14  # in one step: the largest batch at the widest beam would not fit in memory
 
 
 class Tokens:
@@ -71,7 +72,8 @@ class Beams:
         limits: Sequence[int],
     ) -> None:
         self.sources, self.limits = sources, limits
-        slots, longest = min(options.batch_size, len(sources)), max(limits)
+        slots = min(options.batch_size, len(sources), MAX_HYPOTHESES // options.beam)
+        longest = max(limits)
         self.decoding, self.tokens, self.options = engine.begin(), tokens, options
         self.share_to_refill = engine.refill
         self.finished: list[list[Hypothesis]] = [[] for _ in sources]

@@ -131,6 +131,15 @@ def _is_argument(piece: Piece) -> bool:
     return isinstance(piece, Tag) and piece.role is Role.ARGUMENT
 
 
+def _is_footnote(groups: list[tuple[Role | None, list[Piece]]], start: int) -> bool:
+    """A raised or lowered number would run into the word before it."""
+    tag = groups[start][1][0]
+    if not isinstance(tag, Tag) or tag.name not in ("sup", "sub"):
+        return False
+    texts = (str(group[0]) for role, group in groups[start:] if role is None)
+    return not any(character.isalpha() for text in texts for character in text)
+
+
 def _grouped(pieces: list[Piece]) -> list[tuple[Role | None, list[Piece]]]:
     """Each piece with its role. Tags that hold no word, as a link round an image, become one."""
     groups: list[tuple[Role | None, list[Piece]]] = []
@@ -145,6 +154,10 @@ def _grouped(pieces: list[Piece]) -> list[tuple[Role | None, list[Piece]]]:
         groups.append((piece.role, [piece]))
         if piece.role is Role.OPEN:
             opened.append(len(groups) - 1)
+        elif piece.role is Role.CLOSE and _is_footnote(groups, opened[-1]):
+            start = opened.pop()
+            groups[start:] = [(Role.POINT, [p for _, group in groups[start:] for p in group])]
+            last_word = min(last_word, start)
         elif piece.role is Role.CLOSE and (start := opened.pop()) > last_word:
             inside = [piece for _, group in groups[start:] for piece in group]
             roles = {role for role, group in groups[start:] if role or str(group[0]).strip()}

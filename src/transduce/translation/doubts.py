@@ -10,8 +10,9 @@ LONGEST_LOOP = 12  # words
 SHORT = 3  # words, in a source too short to say anything twice
 OMISSION_RATIO = 0.7  # of the usual length
 USUAL_LENGTH = {"de": 1.14, "fr": 1.15}  # against English, in newstest2013; others count as 1
-OMISSION_SLACK = 10  # letters, because short phrases differ wildly
-LOW_CONFIDENCE = -0.55  # the mean log-probability of a token
+OMISSION_SLACK = 15  # letters, because short phrases differ wildly
+LOW_CONFIDENCE = -0.5  # the mean log-probability of a token
+CONFIDENCE_SLACK = 4  # tokens, because a word on its own has many good translations
 
 _WORD = re.compile(rf"[{HAN}{KANA}]|\w+")
 _STUTTER = re.compile(r"([^\d\s]{1,8}?)\1{4}")

@@ -17,7 +17,7 @@ from transduce.text.spans import keeps_its_order
 from transduce.translation import alignment
 from transduce.translation.alignment import WordPair
 from transduce.translation.assembly import assemble
-from transduce.translation.doubts import doubts, loops
+from transduce.translation.doubts import CONFIDENCE_SLACK, doubts, loops
 from transduce.translation.phrases import Phrase, Phrases, Unrepeated
 from transduce.translation.restoring import Restored, copied, restore
 from transduce.translation.results import Alternative, Translation
@@ -163,8 +163,12 @@ class Pipeline:
             choices.append((restore(segment, output, pairs, align and not choices), output))
         best, output = choices[0]
         warnings = list(self._warnings(segment, hypotheses[0], output))
+        if not raw and self.vocabulary.target.unknown in hypotheses[0].ids:
+            warnings.append(
+                "unknown: the translation lacks a character that the model cannot write"
+            )
         if not raw and output:
-            confidence = hypotheses[0].log_prob / (len(hypotheses[0].ids) + 1)
+            confidence = hypotheses[0].log_prob / (len(hypotheses[0].ids) + CONFIDENCE_SLACK)
             warnings += doubts(segment.text, output, confidence, self.languages)
         if best.guessed:
             warnings.append(

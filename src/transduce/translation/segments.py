@@ -19,6 +19,7 @@ from transduce.translation.alphabet import APOSTROPHE, Alphabet
 from transduce.translation.terms import Glossary, Term
 
 MAX_CHARACTERS = 2_000_000  # in one line
+MAX_SPANS = 200  # in one segment
 STAND_INS = [f"{letter}{digit}" for letter in "XYZ" for digit in range(1, 10)]
 COUNTS = ["42", "57", "36", "83", "64"]  # so that %d files is not taken for a kind of file
 
@@ -107,11 +108,8 @@ class Planner:
         words = sentence.part(start, end)
         # No subword has 64 characters, so a very long text need not be encoded to know.
         size = len(words.text) - sum(span.end - span.start - 1 for span in words.spans)
-        segment = (
-            self._prepare(words, raw, was_cut, self.stand_ins)
-            if size <= 64 * self.longest
-            else None
-        )
+        may_fit = size <= 64 * self.longest and len(words.spans) <= MAX_SPANS
+        segment = self._prepare(words, raw, was_cut, self.stand_ins) if may_fit else None
         if segment and (len(segment.ids) <= self.longest or size < 2):
             yield from filter(None, (text[:start], segment, text[end:]))
             return

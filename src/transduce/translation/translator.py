@@ -23,7 +23,7 @@ from transduce.viewer.view import AttentionView
 
 MAX_BATCH_SIZE = 4096
 DEFAULT_ROWS = 256  # hypotheses in a step, unless the batch size is given
-MARGIN = 1.5  # nats behind the best at which a hypothesis is dropped; see docs/engines.md
+MARGIN = 2.0  # nats behind the best at which a hypothesis is dropped; see docs/engines.md
 
 
 class Translator:
