@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from runs import Run, weights_in
 from toys import VARIANTS, random_folder, toy_pairs, write_corpus
 
@@ -196,3 +197,25 @@ def test_what_is_frozen_stays_and_all_else_moves(run, tmp_path, variant, freeze,
 def test_fine_tuning_cannot_change_the_architecture(toy_model, run, capsys):
     assert fine_tune(run, toy_model, "--set=d_ff=24") == 2
     assert "it cannot become 24" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("before", [4, 100])
+def test_fine_tuning_takes_sources_as_long_as_it_has_seen(run, tmp_path, before):
+    search = folder.SearchConfig(extra_length=1, max_source_length=before)
+    assert fine_tune(run, random_folder(tmp_path / "model", search=search), "--steps=1") == 0
+    tuned = folder.read_description(run.path)
+    longest = max(len(tuned.vocabulary.encode_source(source)) for source, _ in toy_pairs(120))
+    assert 4 < longest < 100
+    assert tuned.search.max_source_length == max(before, longest)
+
+
+def test_search_defaults_that_change_on_resuming_reach_the_model(run):
+    assert run.train(steps=1) == 0
+    assert run.train(steps=1, beam=7) == 0
+    assert folder.read_description(run.path).search.beam == 7
+
+
+def test_running_out_of_memory_is_explained(run, monkeypatch, capsys):
+    monkeypatch.setattr("transduce.training.run.batch_loss", lambda *_, **__: torch.empty(2**58))
+    assert run.train(steps=1, device="cpu") == 2
+    assert "ran out of memory" in capsys.readouterr().err

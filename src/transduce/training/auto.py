@@ -1,6 +1,6 @@
 """The `auto` preset: settings from the size of the data, the budget and the hardware.
 
-docs/training.md gives the rules, and the experiments behind them.
+docs/training.md gives the rules.
 """
 
 from collections.abc import Sequence

@@ -112,7 +112,10 @@ def _fitting(
 
 def _report(part: str, total: int, kept: int, longest: int) -> None:
     if not kept:
-        raise TransduceError(f"Every {part} pair has over {longest} tokens. Raise max_length.")
+        raise TransduceError(
+            f"Every {part} pair has over {longest} tokens. "
+            "Raise max_length and, if positions are learned, max_positions."
+        )
     if kept < total:
         log.info(f"Left out {total - kept:,} {part} pairs of over {longest} tokens (max_length).")
 

@@ -1,7 +1,8 @@
 """One training run, from files to a model folder."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from transduce.config import Recipe
 from transduce.config.changes import apply
 from transduce.corpus.batching import EncodedPairs
 from transduce.engines.pytorch import load_model
+from transduce.errors import TransduceError
 from transduce.folder import Description
 from transduce.interchange.hub import require_prefix_fits
 from transduce.layout import count_parameters
@@ -68,20 +70,38 @@ def run(
         description = _describe(plan, data, known)
         longest = min(plan.settings.training.max_length, description.config.length_limit)
         pairs = encode_training(data.train, description.vocabulary, longest)
-        if not known and "max_source_length" not in changes:
+        if not stored and "max_source_length" not in changes:
             # A model is lost on inputs much longer than any that it was trained on.
-            limit = max(MIN_SOURCE_LIMIT, int(pairs.source.lengths.max()))
+            least = known.search.max_source_length if known else MIN_SOURCE_LIMIT
+            limit = max(least, int(pairs.source.lengths.max()))
             plan = replace(plan, settings=apply(plan.settings, {"max_source_length": limit}))
             description = replace(description, search=plan.settings.search)
         _announce(plan, description, hardware, resuming=stored is not None)
-        with hardware.in_use():
+        with hardware.in_use(), _memory_explained():
             model = _build(plan, description, None if stored else init).to(hardware.device)
             size = plan.settings.training.valid_pairs
             held_out = choose_validation(data.valid, description.vocabulary, longest, size)
             del data
             plan.save(out)
+            if stored:  # new search defaults must not wait for a better model to be published
+                folder.write_description(out, description)
             validator = TranslationValidator(model, description, held_out)
             _train(model, pairs, validator, plan, hardware, RunFolder(out, description), started)
+
+
+@contextmanager
+def _memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU and on MPS, PyTorch has no class for this error.
+        said = any(words in str(error) for words in ("can't allocate memory", "out of memory"))
+        if not (said or isinstance(error, MemoryError)):
+            raise
+        raise TransduceError(
+            "Training ran out of memory; saved checkpoints are untouched. "
+            "Lower micro_batch_tokens, or choose a smaller model."
+        ) from error
 
 
 def _describe(plan: Plan, data: Data, known: Description | None) -> Description:
