@@ -37,6 +37,12 @@ def test_evaluate_scores_every_pair_as_sacrebleu_does(toy_model, tmp_path, capsy
     assert "tok:13a" in scores["signature"]
 
 
+def test_evaluate_counts_the_lines_that_it_had_to_split(toy_model, tmp_path, capsys):
+    pairs = [*toy_pairs(3), ("red dog " * 200, "rot Hund " * 200)]
+    assert command("evaluate", *write_corpus(tmp_path / "test", pairs), "--model", toy_model) == 0
+    assert "Warning: 1 of 4 lines: split: " in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("source", "target"), [("a\nb\nc\n", "a\nb\n"), ("", "")])
 def test_evaluate_refuses_uneven_or_empty_files(toy_model, tmp_path, capsys, source, target):
     (english := tmp_path / "test.en").write_text(source)
@@ -130,3 +136,19 @@ def test_training_without_pytorch_says_what_to_install(tmp_path, monkeypatch, ca
     monkeypatch.setattr("transduce.errors.find_spec", lambda _: None)
     assert Run(tmp_path / "run").train(steps=1) == 2
     assert "pip install '.[train]'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"), [(["red", "dog"], "Put quotes around"), (["- red dog"], "last, after --")]
+)
+def test_a_text_that_the_shell_or_parser_mistook_gets_its_remedy(toy_model, capsys, text, remedy):
+    assert command("translate", "--model", toy_model, *text) == 2
+    assert remedy in capsys.readouterr().err
+    assert command("translate", "--model", toy_model, "--", " ".join(text)) == 0
+    assert "Hund" in capsys.readouterr().out
+
+
+def test_running_out_of_memory_is_one_line(toy_model, monkeypatch, capsys):
+    monkeypatch.setattr("transduce.search.beam.Beams.run", lambda _: np.empty(2**58))
+    assert command("translate", "dog", "--model", toy_model) == 2
+    assert capsys.readouterr().err.startswith("Error: Out of memory.")

@@ -116,6 +116,15 @@ def test_batching_and_stopping_early_change_nothing(beam, n_best, batch_size):
     assert engine.widest <= beam * batch_size
 
 
+def test_a_wide_beam_gets_a_smaller_batch_and_the_same_results(monkeypatch):
+    sources, limits, options = [(i,) for i in range(20)], [6] * 20, Options(8, batch_size=4096)
+    wanted = beam_search(FakeEngine(random_model), TOKENS, sources, limits, options)
+    monkeypatch.setattr("transduce.search.beam.MAX_HYPOTHESES", 24)
+    engine = FakeEngine(random_model)
+    assert beam_search(engine, TOKENS, sources, limits, options) == wanted
+    assert 8 < engine.widest <= 24
+
+
 def test_a_beam_of_one_is_argmax_whatever_the_penalty():
     sources = [(i,) for i in range(30)]
     found = search(random_model, sources, [9] * 30, beam=1, alpha=5, batch_size=4)

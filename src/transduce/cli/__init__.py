@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCliTokensError
 
 from transduce.cli.attention import attention
 from transduce.cli.average import average
@@ -61,6 +61,17 @@ class _Notices(logging.Handler):
             print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Try a smaller batch size, beam, model or input."
+    if isinstance(error, UnusedCliTokensError):
+        surplus = " ".join(error.unused_tokens or ())
+        return f"Too many arguments: {surplus}. Put quotes around a text or name that has spaces."
+    if isinstance(error, UnknownOptionError) and " " in error.token.value:
+        return f"{error.token.value!r} was read as an option. Give it last, after --."
+    return str(error)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
@@ -75,8 +86,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head -1`; Python would complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (TransduceError, CycloptsError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (TransduceError, CycloptsError, OSError, MemoryError) as error:
+        print(f"Error: {_explained(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -1,3 +1,5 @@
+import logging
+from collections import Counter
 from json import dumps
 from pathlib import Path
 
@@ -52,13 +54,18 @@ def evaluate(
     console, chunk = Console(stderr=True), 1000
     starts = range(0, len(pairs), chunk)
     hypotheses = []
+    warnings: Counter[str] = Counter()
     for start in track(
         starts, "Translating", console=console, transient=True, disable=not console.is_terminal
     ):
         sources = [source for source, _ in pairs[start : start + chunk]]
-        hypotheses += translator.translate(
+        results = translator.translate_in_detail(
             sources, beam=beam, alpha=alpha, raw=True, exact=exact, batch_size=batch_size
         )
+        hypotheses += [result.text for result in results]
+        warnings.update(each for result in results for each in dict.fromkeys(result.warnings))
+    for warning, count in warnings.most_common():
+        logging.getLogger("transduce").warning(f"{count:,} of {len(pairs):,} lines: {warning}")
     references = [[target for _, target in pairs]]
     scores = metrics.score(hypotheses, references, language=test.target_language, paper=paper_bleu)
     print(dumps(scores.as_json()) if json else scores.describe())
