@@ -1,5 +1,6 @@
 from dataclasses import asdict
 
+import numpy as np
 import pytest
 
 from transduce import TransduceError
@@ -111,3 +112,8 @@ def test_a_bad_toml_file_is_refused(tmp_path, text, message):
     (path := tmp_path / "run.toml").write_text(text)
     with pytest.raises(TransduceError, match=message):
         read_toml(path)
+
+
+def test_numpys_numbers_become_pythons():
+    search = apply(BASE, {"beam": np.int64(2), "alpha": np.float32(0.5)}).search
+    assert (repr(search.beam), repr(search.alpha)) == ("2", "0.5")

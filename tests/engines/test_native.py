@@ -212,3 +212,9 @@ def test_without_the_core_pytorch_translates(toy_model, monkeypatch):
 def test_int8_on_pytorch_is_refused(toy_model):
     with pytest.raises(TransduceError, match="int8 needs the native engine"):
         Translator(toy_model, engine="torch", precision="int8")
+
+
+@pytest.mark.parametrize("options", [{"threads": 2.0}, {"threads": "2"}, {"engine": None}], ids=str)
+def test_an_engine_option_of_the_wrong_type_is_named(toy_model, options):
+    with pytest.raises(TransduceError, match=next(iter(options))):
+        Translator(toy_model, **options)

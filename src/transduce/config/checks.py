@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, field, fields
 from difflib import get_close_matches
 from functools import cache
+from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -26,6 +27,9 @@ def check_fields(settings: Any) -> None:
     kinds = annotations(settings.__class__)
     for item in fields(settings):
         value, kind = getattr(settings, item.name), kinds[item.name]
+        if isinstance(value, Real) and not isinstance(value, int):  # as from NumPy
+            value = int(value) if isinstance(value, Integral) else float(value)
+            object.__setattr__(settings, item.name, value)
         if not _fits(value, kind):
             raise TransduceError(f"{item.name} must be {_describe(kind)}, not {value!r}.")
         if value is not None and "range" in item.metadata:
@@ -46,7 +50,7 @@ def from_mapping(kind: type[T], values: object) -> T:
 def require_known(name: str, known: Iterable[str], what: str = "setting") -> None:
     known = list(known)
     if name not in known:
-        near = get_close_matches(name, known, n=1)
+        near = get_close_matches(str(name), known, n=1)
         hint = f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(known)}."
         raise TransduceError(f"There is no {what} called {name!r}. {hint}")
 

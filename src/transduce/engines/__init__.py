@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 from importlib.util import find_spec
+from numbers import Integral
 from typing import Literal, get_args
 
 from transduce.config import ModelConfig
@@ -33,8 +34,8 @@ def open_engine(
     require_known(precision, get_args(Precision), "precision")
     if threads is None:
         threads = min(usable_cpus(), DEFAULT_THREADS)
-    if not 1 <= threads <= MAX_THREADS:
-        raise TransduceError(f"threads must be from 1 to {MAX_THREADS}, not {threads}.")
+    if not isinstance(threads, Integral) or not 1 <= threads <= MAX_THREADS:
+        raise TransduceError(f"threads must be from 1 to {MAX_THREADS}, not {threads!r}.")
     if engine == "auto":
         engine = "native" if precision == "int8" or (has_core() and not _has_cuda()) else "torch"
     if engine == "native":
