@@ -114,3 +114,11 @@ def test_models_of_different_shapes_are_not_averaged(model, tmp_path):
     other = random_folder(tmp_path / "other", replace(SMALL, heads=4, d_k=0, d_v=0))
     with pytest.raises(TransduceError, match=r"heads is 2 in .*model and 4 in .*other"):
         folder.average_models([model, other])
+
+
+def test_a_prefix_that_fills_the_model_is_refused(model):
+    config = json.loads((model / "config.json").read_text())
+    config["vocabulary"]["prefix"] = [5] * 4095
+    (model / "config.json").write_text(json.dumps(config))
+    with pytest.raises(TransduceError, match=r"config\.json: the prefix leaves .* no room"):
+        folder.read_description(model)

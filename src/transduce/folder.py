@@ -48,6 +48,8 @@ class Description:
         source_rows = self.config.source_vocabulary_size or rows
         if len(self.vocabulary.target) > rows or len(self.vocabulary.source) > source_rows:
             raise TransduceError("the vocabulary has more pieces than the model has rows.")
+        if len(self.vocabulary.prefix) + 2 > self.config.length_limit:
+            raise TransduceError("the prefix leaves the model no room for a sentence.")
         if not all(isinstance(x, str | None) for x in (self.source_language, self.target_language)):
             raise TransduceError("a language must be a code such as 'en', or null.")
 
