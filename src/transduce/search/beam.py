@@ -128,8 +128,8 @@ class Beams:
         live = slot, rank = np.nonzero(self.log_prob > -np.inf)
         if not len(slot):
             return False
-        # Twice the beam, so that a full beam lives on even if every hypothesis also ends. With
-        # a margin, those past the first few would only be dropped.
+        # Twice the beam, so that a full beam lives on even if every hypothesis also ends. The
+        # shortcut takes fewer, since its margin drops most of the rest.
         k = 1 if beam == 1 else 2 * beam if self.options.margin is None else beam + 1
         length = self.length[slot]
         rule = np.where(length + 1 >= self.limit[slot], np.int32(ONLY_THE_END), self.rule[live])
