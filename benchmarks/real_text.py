@@ -15,6 +15,7 @@ from sacrebleu import corpus_bleu, corpus_chrf
 from transduce import Translator
 from transduce.text.lines import read_lines
 
+SLICE = 250  # lines
 SPANS = ["%s", "{name}", "{{user}}", "https://example.com/a?b=1", "`ls -l`", "user_id", "👩🏽‍🔧"]
 
 
@@ -99,10 +100,10 @@ def cost(open_model, sources, references):
     translator = open_model()
     translator.translate(sources[:20])
     texts, seconds = {True: [], False: []}, {True: 0.0, False: 0.0}
-    for turn, first in enumerate(range(0, len(sources), 1000)):
+    for turn, first in enumerate(range(0, len(sources), SLICE)):
         for raw in (True, False) if turn % 2 else (False, True):
             start = time.perf_counter()
-            texts[raw] += translator.translate(sources[first : first + 1000], raw=raw)
+            texts[raw] += translator.translate(sources[first : first + SLICE], raw=raw)
             seconds[raw] += time.perf_counter() - start
     for raw in (True, False):
         print(f"raw={raw!s:5} {seconds[raw]:.1f} s, {bleu(texts[raw], references):.2f} BLEU")
