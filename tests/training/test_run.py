@@ -132,11 +132,18 @@ def test_arguments_beat_settings_which_beat_the_file(run, tmp_path):
         ({"settings": {"heads": 7}}, "not a multiple of heads"),
         ({"settings": {"max_length": "long"}}, "max_length must be a whole number"),
         ({"config": "absent.toml"}, r"absent\.toml"),
+        ({"settings": ["d_model=8"]}, "settings must be a mapping"),
     ],
 )
 def test_a_mistake_in_the_arguments_is_named(run, keywords, message):
     with pytest.raises(TransduceError, match=message):
         train(run.corpus, run.path, **keywords)
+
+
+@pytest.mark.parametrize("corpus", [[("dog", "Hund")], None])
+def test_a_corpus_is_names_of_files(tmp_path, corpus):
+    with pytest.raises(TransduceError, match="by the names of its files"):
+        train(corpus, tmp_path / "run")
 
 
 @pytest.mark.parametrize("pairs", [[], [("dog", "Hund")], [("", "Hund")] * 9], ids=len)

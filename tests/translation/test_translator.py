@@ -145,6 +145,8 @@ def test_a_translation_that_never_ends_is_stopped_with_a_warning(tmp_path):
         ({"alpha": -1}, "alpha must be from 0"),
         ({"beam": 2, "n_best": 3}, "n-best must be from 1 to the beam"),
         ({"batch_size": 0}, "batch size must be from 1"),
+        ({"batch_size": 2.0}, "batch size must be a whole number"),
+        ({"n_best": 2.0}, "n-best must be a whole number"),
     ],
 )
 def test_a_bad_option_is_named(translator, keywords, message):
@@ -155,3 +157,19 @@ def test_a_bad_option_is_named(translator, keywords, message):
 def test_what_is_not_text_is_named(translator):
     with pytest.raises(TransduceError, match="Item 1 is None"):
         translator.translate(["dog", None])
+
+
+@pytest.mark.parametrize("text", [None, 7, b"dog", {"dog": "cat"}])
+def test_what_is_neither_a_text_nor_a_list_is_refused(translator, text):
+    with pytest.raises(TransduceError, match="Give a text or a list of texts"):
+        translator.translate(text)
+
+
+@pytest.mark.parametrize("pairs", [None, "ab", ("a", "b"), ["ab"], [(None, "x")], [("a",)]])
+def test_only_pairs_of_texts_are_scored(translator, pairs):
+    with pytest.raises(TransduceError, match="Give a list of"):
+        translator.score(pairs)
+
+
+def test_none_is_no_ensemble_and_no_patterns(toy_model):
+    assert Translator(toy_model, ensemble=None, protect=None).translate("red dog") == "rot Hund"

@@ -1,7 +1,7 @@
 """The public `train`. It checks what it can before paying for PyTorch's import."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,10 @@ def train(
     """
     started = time.monotonic()
     require_known(preset, ["auto", *PRESETS], "preset")
+    if not isinstance(settings, Mapping | None):
+        raise TransduceError(
+            f"settings must be a mapping, such as {{'d_model': 256}}, not {settings!r:.60}."
+        )
     arguments = {"minutes": minutes, "steps": steps, "seed": seed}
     changes: dict[str, Any] = {}
     for layer in (
@@ -70,4 +74,11 @@ def train(
 
 
 def _paths(names: Name | Sequence[Name]) -> list[Path]:
-    return [Path(names)] if isinstance(names, str | PathLike) else [Path(name) for name in names]
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    for name in listed:
+        if not isinstance(name, str | PathLike):
+            raise TransduceError(
+                f"A corpus is given by the names of its files, not as {name!r:.60}. "
+                "Write the pairs to a TSV file, and name that."
+            )
+    return [Path(name) for name in listed]

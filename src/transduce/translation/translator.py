@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 from transduce import folder
 from transduce.engines import EngineName, Precision, open_engine
@@ -37,15 +38,15 @@ class Translator:
         self,
         model: str | PathLike[str],
         *,
-        ensemble: Sequence[str | PathLike[str]] = (),
+        ensemble: Sequence[str | PathLike[str]] | None = None,
         engine: EngineName = "auto",
         precision: Precision = "auto",
         threads: int | None = None,
         glossary: str | PathLike[str] | Mapping[str, str] | None = None,
-        protect: Sequence[str] = (),
+        protect: Sequence[str] | None = None,
     ) -> None:
-        patterns = compile_patterns([protect] if isinstance(protect, str) else protect)
-        others = [ensemble] if isinstance(ensemble, str | PathLike) else ensemble
+        patterns = compile_patterns([protect] if isinstance(protect, str) else protect or ())
+        others = [ensemble] if isinstance(ensemble, str | PathLike) else ensemble or ()
         folders = [resolve_model(name) for name in (model, *others)]
         descriptions = [folder.read_description(path) for path in folders]
         folder.require_same_vocabulary(folders, descriptions)
@@ -131,10 +132,11 @@ class Translator:
         """As `translate`, with each text's score, warnings and `n_best` alternatives, and with
         its word alignment if `align` is set.
         """
-        texts = [texts] if isinstance(texts, str) else list(texts)
+        texts = [texts] if isinstance(texts, str) else _listed(texts, "a text or a list of texts")
         for index, text in enumerate(texts):
             if not isinstance(text, str):
                 raise TransduceError(f"Item {index} is {text!r}, and only text can be translated.")
+        n_best = _whole(n_best, "n-best")
         defaults = self._pipeline.description.search
         search = replace(
             defaults,
@@ -145,6 +147,7 @@ class Translator:
             raise TransduceError(f"n-best must be from 1 to the beam, {search.beam}, not {n_best}.")
         if batch_size is None:
             batch_size = max(1, DEFAULT_ROWS // search.beam)
+        batch_size = _whole(batch_size, "batch size")
         if not 1 <= batch_size <= MAX_BATCH_SIZE:
             raise TransduceError(
                 f"batch size must be from 1 to {MAX_BATCH_SIZE}, not {batch_size}."
@@ -179,8 +182,36 @@ class Translator:
         """How likely the model finds each (source, translation)."""
         search = self._pipeline.description.search
         search = search if alpha is None else replace(search, alpha=alpha)
-        return [score_pair(self._pipeline, *pair, search.alpha) for pair in pairs]
+        listed = _listed(pairs, "a list of (source, translation) pairs")
+        checked = [_pair(pair, index) for index, pair in enumerate(listed)]
+        return [score_pair(self._pipeline, *pair, search.alpha) for pair in checked]
 
     def attention(self, text: str, target: str | None = None) -> AttentionView:
         """What the model attends to as it translates one sentence, or as it follows `target`."""
         return AttentionView(self._inspector.record(text, target))
+
+
+def _is_list(value: object) -> bool:
+    """Strings and mappings can be iterated too, but that is never what was meant."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def _listed(items: Any, wanted: str) -> list[Any]:
+    if not _is_list(items):
+        raise TransduceError(f"Give {wanted}, not {items!r:.60}.")
+    return list(items)
+
+
+def _pair(item: Any, index: int) -> tuple[str, str]:
+    sides = list(item) if _is_list(item) else []
+    if len(sides) != 2 or not all(isinstance(side, str) for side in sides):
+        raise TransduceError(
+            f"Item {index} is {item!r:.60}. Give a list of (source, translation) pairs of texts."
+        )
+    return sides[0], sides[1]
+
+
+def _whole(value: object, name: str) -> int:
+    if not isinstance(value, Integral):
+        raise TransduceError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
