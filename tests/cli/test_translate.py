@@ -3,6 +3,7 @@ import json
 import select
 import subprocess
 import sys
+import time
 
 import pytest
 from runs import PROGRAM
@@ -118,6 +119,7 @@ def test_warnings_name_their_line_and_many_are_counted(translate):
         (["dog", "-i", "in.txt"], "not both"),
         (["--format", "html", "--n-best", 2], "for lines of text"),
         (["--in-place"], "needs --input"),
+        (["-i", "in.txt.gz", "--in-place"], "not compressed"),
         (["--glossary", "absent.csv"], "absent.csv"),
     ],
 )
@@ -138,3 +140,25 @@ def test_a_pipe_is_answered_at_once_and_may_close_early(toy_model):
         process.stdin.write(b"blue cat\n")
         process.stdin.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_text_that_names_a_file_is_pointed_out(translate, tmp_path):
+    (path := tmp_path / "news.en").write_text("red dog")
+    status, _, error = translate(path)
+    assert (status, "put -i before it" in error) == (0, True)
+    assert "-i" not in translate("dog " * 70)[2]
+
+
+def test_the_encoding_serves_the_glossary_too(translate, tmp_path):
+    (path := tmp_path / "terms.csv").write_bytes("dog;Köter\r\n".encode("cp1252"))
+    assert "Köter" in translate("red dog", "--glossary", path, "--encoding", "windows-1252")[1]
+
+
+def test_being_terminated_leaves_no_unfinished_file(toy_model, tmp_path):
+    command = [*PROGRAM, "translate", "--model", toy_model, "-o", tmp_path / "out.txt"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        while not any(tmp_path.iterdir()) and process.poll() is None:
+            time.sleep(0.01)
+        process.terminate()
+        assert process.wait() == 143
+    assert not any(tmp_path.iterdir())

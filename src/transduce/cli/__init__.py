@@ -3,9 +3,11 @@
 import io
 import logging
 import os
+import signal
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCliTokensError
@@ -72,6 +74,25 @@ def _explained(error: Exception) -> str:
     return str(error)
 
 
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default these end Python on the spot, which would leave half-written files behind."""
+
+    def leave(number: int, _frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    known = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    may_handle = threading.current_thread() is threading.main_thread()
+    numbers = [n for n in known if may_handle and signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     for stream in (sys.stdout, sys.stderr):
@@ -82,7 +103,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(notices)
     log.setLevel(logging.INFO)
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with _unwinding_on_signals():
+            app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except BrokenPipeError:  # as after `| head -1`; Python would complain again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -2,7 +2,7 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from functools import partial
 from json import dumps
@@ -92,17 +92,21 @@ def translate(
         (in_place and json, "--json would replace the input with JSON. Name an --output."),
         (raw and protect, "--raw protects nothing. Leave out either it or --protect."),
         (kind != "text" and (raw or align or n_best != 1), NOT_FOR_DOCUMENTS),
+        (output and output.suffix == ".gz", "The output is not compressed. Name it without .gz."),
     )
     if path and output and not in_place:
         require_apart(path, output)
+    with suppress(OSError):  # a text may be too long for a name
+        if text and Path(text).is_file():
+            log.warning(f"Translating the name '{text}'. To translate that file, put -i before it.")
     translator = Translator(
         model,
-        ensemble=ensemble or (),
+        ensemble=ensemble,
         engine=engine,
         precision=precision,
         threads=threads,
-        glossary=glossary,
-        protect=protect or (),
+        glossary=_glossary(glossary, model, encoding) if glossary and encoding else glossary,
+        protect=protect,
     )
     search: dict[str, Any] = {
         "beam": beam,
@@ -127,6 +131,15 @@ def _format(given: str | None, path: Path | None) -> str:
     from transduce.formats.documents import format_of
 
     return format_of(path.name) or "text"
+
+
+def _glossary(path: Path, model: str, encoding: str) -> dict[str, str]:
+    from transduce.folder import read_description
+    from transduce.formats.glossary import read_glossary
+    from transduce.interchange.hub import resolve_model
+
+    description = read_description(resolve_model(model))
+    return read_glossary(path, (description.source_language, description.target_language), encoding)
 
 
 def _refuse_conflicts(*conflicts: tuple[object, str]) -> None:
