@@ -46,6 +46,14 @@ SPANS = [
     r"/usr/bin/env",
     r"~/a/b",
     r"C:\Users\ann",
+    r"C:\Program Files (x86)\Acme\new",
+    r"\\server\share\docs",
+    r"src\main\test",
+    r"./configure",
+    r".NET",
+    r"*.tar.gz",
+    r"%Y",
+    r"%+v",
     r"README.md",
     r"src/app.py",
     r"v1.2.3",
@@ -91,7 +99,24 @@ def test_a_users_pattern_joins_what_it_overlaps():
 
 @pytest.mark.parametrize(
     "unit",
-    ["a", "a.", "a_", "A1", "1", "{", "{a{", "<a ", "<!--", "%(", "`", "/a", "a@", "a-", "www.("],
+    [
+        "a",
+        "a.",
+        "a_",
+        "A1",
+        "1",
+        "{",
+        "{a{",
+        "<a ",
+        "<!--",
+        "%(",
+        "`",
+        "/a",
+        "a@",
+        "a-",
+        "www.(",
+        "\\a ",
+    ],
 )
 def test_a_long_hostile_line_is_searched_to_its_end(unit):
     assert found(unit * 20_000 + " \n 😀")[-1] == "😀"
@@ -102,3 +127,7 @@ def test_no_cut_falls_inside_a_span(line, places):
     parts = Marked(line, find_spans(line)).cut(place for place in places if place < len(line))
     assert "".join(part.text for part in parts) == line
     assert [part.text[s.start : s.end] for part in parts for s in part.spans] == found(line)
+
+
+def test_an_escaped_line_break_is_no_path():
+    assert found(r"one\ntwo\nThree\tFour") == [r"\n", r"\n", r"\t"]

@@ -12,6 +12,7 @@ TERMS = {"dog": "Hund", "hot dog": "Hotdog", "US": "USA", "Windows": "Windows", 
     ("text", "targets"),
     [
         ("Dog, hot dog and dogma", ["Hund", "Hotdog"]),
+        ("a hot   dog", ["Hotdog"]),
         ("us and the US", ["USA"]),
         ("windows in Windows", ["Windows"]),
         ("那只犬在跑", ["Hund"]),

@@ -20,6 +20,7 @@ _URL_REST = rf"(?:{_URL_PART}|\({_URL_PART}*+\)|\[{_URL_PART}*+\]|\{{\w*+\}})+(?
 _BRACES = r"\{[^{}]*+\}"
 for _ in range(5):  # ICU nests its messages
     _BRACES = rf"\{{(?:[^{{}}]++|{_BRACES})*+\}}"
+_WINDOWS_PATH = r"(?:\\[\w.-]++(?: [A-Z(][\w()]*+){1,3}(?=\\)|\\[\w.-]*\w)++"
 _ENDINGS = (
     "com|org|net|edu|gov|io|info|dev|app|eu|de|fr|uk|txt|md|py|js|ts|json|ya?ml|toml|xml|html?|css"
     "|csv|pdf|png|jpe?g|gif|svg|zip|gz|exe|sh|cfg|conf|ini|log|docx?|xlsx?|cpp|rs|pot?|mo|mp[34]"
@@ -36,7 +37,7 @@ _SILENT = [
     TAG.pattern,
     r"<!--.{0,500}?-->|\{%.{0,300}?%\}|\{#[^{}]{0,300}?#\}|<%(?!=).{0,300}?%>",
     r"\{\{\s*+(?:[#/^][^{}]*+|else\s*+|end\s*+)\}\}",
-    r"\x1b\[[0-9;]*+m|\\[nrt](?![a-z])",
+    r"\x1b\[[0-9;]*+m|\\[nrt](?![a-z])|(?<=\S)\\n",
     rf"[0-9#*]\ufe0f?\u20e3|(?:.(?=\ufe0f)|(?!\u200d){_PICTURE}){_PICTURE}*+",
     r"(?<!\S)(?:[:;]-?[()DP]|:[a-z][a-z0-9_+-]{1,40}:)(?![\w(])",
 ]
@@ -47,10 +48,12 @@ _SPOKEN = [
     r"(?<![\w.+%'-])\w[\w.+%'-]*+@[\w-]++(?:\.[\w-]++)+",
     rf"%\([\w. -]{{1,80}}\){_PRINTF_TAIL}|%\d{{1,2}}\${_PRINTF_TAIL}|%#@\w++@|%\w++%(?!\w)|%%",
     rf"(?:(?<!\d)%{_PRINTF_TAIL}|%{_PRINTF_TAIL}(?![A-Za-z]))|(?<!\d)%L?\d{{1,2}}(?!\d)",
+    r"(?<!\d)%[-+#_]?[A-Za-z](?![A-Za-z])",  # as in strftime, Go and Qt
     rf"[$#%]?{_BRACES}|<%=.{{0,300}}?%>|\$\([\w.]++\)|(?<!\w)\$[A-Za-z_]\w*+\$?|\[\[[\w.]++\]\]",
     r"&(?:[A-Za-z]\w{1,30}|#\d{1,7}|#x[0-9a-fA-F]{1,6});",
     r"(?<![\w&])[@#][^\W\d]\w*+|(?<![\w-])--[A-Za-z][\w-]*+(?:=[\w/]++)?(?!-)",
-    r"(?<![\w/.~<])(?:~|\.\.?)?(?:/[\w.-]*\w){2,}/?|(?<!\w)[A-Za-z]:(?:\\[\w.-]*\w)+",
+    r"(?<![\w/.~<])(?:~|\.\.?|/[\w.-]*\w)(?:/[\w.-]*\w)++/?|(?<![^\s(\"])\*?\.[A-Za-z][\w.-]*\w",
+    rf"(?<![\w\\.-])(?:[A-Za-z]:|\\|\.\.?|(?:\w[\w.-]*+)?(?!\\[nrt])){_WINDOWS_PATH}",
     rf"(?<![\w./-])\w[\w-]*+(?:[./][\w-]++){{0,8}}\.(?:{_ENDINGS})\b(?:/{_URL_REST})?",
     r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\b|\b0x[0-9a-fA-F]++\b",
     r"(?<![\w.])v\d++(?:\.\d++)+|(?<![\w.])[A-Za-z_]\w*+(?:(?:\.|::)\w++){0,8}+\(\)",
@@ -61,7 +64,9 @@ _SPOKEN = [
 ]
 _PROTECTED = re.compile(f"(?P<silent>{'|'.join(_SILENT)})|{'|'.join(_SPOKEN)}")
 # A program fills these in from left to right.
-_UNNUMBERED = re.compile(rf"%{_PRINTF_TAIL}|\{{(?:[:!][^{{}}]*+)?\}}|[\U00100000-\U0010ffff]")
+_UNNUMBERED = re.compile(
+    rf"%{_PRINTF_TAIL}|%[+#]?[vq]|\{{(?:[:!][^{{}}]*+)?\}}|[\U00100000-\U0010ffff]"
+)
 _COUNT = re.compile(r"%\S{0,30}[diu]|\W{1,3}(?:n|num\w{0,20}|\w{0,20}[Cc]ount)\W{1,3}s?")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 

@@ -57,8 +57,10 @@ class Glossary:
         node, best, end = self._trie, None, start
         while end < len(text) and _folded(text[end]) in node:
             node, end = node[_folded(text[end])], end + 1
+            while text[end - 1 : end + 1] == "  ":  # as where a tag stood between two spaces
+                end += 1
             if _ENTRIES in node and _is_edge(text, end):
-                written = text[start:end]
+                written = " ".join(text[start:end].split())
                 terms = [term for term in node[_ENTRIES] if term.matches(written)]
                 terms.sort(key=lambda term: term.source != written)
                 best = (start, end, terms[0]) if terms else best
