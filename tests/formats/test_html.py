@@ -108,3 +108,22 @@ def test_a_malformed_page_is_refused_with_its_line(page, message):
 def test_end_tags_that_may_be_left_out_are_no_nesting():
     page = "<table>" + "<tr><td>a<td><p>b" * 300 + "</table>" + "<p>c" * 300
     assert through(page, "html") == page.replace(">a", ">A").replace(">b", ">B").replace(">c", ">C")
+
+
+@pytest.mark.parametrize(
+    "code", ["<?php echo $a->b; ?>", "<%= a.b %>", "{{ a && b }}", "{% if a > 1 %}", '{{ _("a") }}']
+)
+def test_a_templates_code_is_not_escaped(code):
+    assert through(f"<p>one {code} two</p>", "html") == f"<p>ONE {code} TWO</p>"
+
+
+def test_a_templates_code_in_an_attribute_keeps_its_quotes():
+    page = """<img alt='dog {{ f("x") }}' title="dog {{ f('x') }}">"""
+    assert through(page, "html") == page.replace("dog", "DOG")
+
+
+def test_the_links_of_a_menu_are_translated_one_by_one():
+    fake, menu = backwards(), "<p><a>home</a><a>news</a>\n |\n <a>log in</a></p>"
+    found = through(menu + "<a>red</a> or <a>blue</a>", "html", fake)
+    assert fake.seen == ["home", "news", "log in", "red or blue"]
+    assert found == menu.replace("log in", "in log") + "<a>blue</a> or <a>red</a>"

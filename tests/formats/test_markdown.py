@@ -103,3 +103,21 @@ def test_what_the_model_writes_is_text(evil):
 def test_limits_are_refused_and_nothing_is_skipped(page, message):
     with pytest.raises(TransduceError, match=message):
         through(page, "markdown")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "- a\n\n  <p>\n    dog\n  </p>\n",
+        "> <p>\n> dog\n> </p>",
+        "1. <p>\n   dog</p>\n",
+        "  <p>\n\tdog\n </p>\n",
+    ],
+)
+def test_html_is_translated_inside_lists_and_quotations(page):
+    assert through(page, "markdown") == page.replace("dog", "DOG").replace("- a", "- A")
+
+
+def test_a_wish_not_to_be_translated_reaches_past_blank_lines():
+    page = '<div translate="no">\n\ncat\n\n<div>cat</div>\n\n# cat\n\n</div>\n\ndog\n'
+    assert through(page, "markdown") == page.replace("dog", "DOG")

@@ -126,3 +126,9 @@ def test_finished_messages_are_a_corpus(tmp_path):
     assert list(corpus) == [("one file", "eine"), ("%d files", "%d Stück"), ("a dog", "ein Hund")]
     assert corpus.target_language == "de"
     assert next(iter(open_corpus([path], "de", "en"))) == ("eine", "one file")
+
+
+def test_terminal_colours_keep_their_escapes():
+    message = r'"\033[1m dog \\033"'
+    found = through(f'{HEADER}\nmsgid {message}\nmsgstr ""\n', "po", same())
+    assert found.endswith(f"msgstr {message}\n")

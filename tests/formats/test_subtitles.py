@@ -86,3 +86,15 @@ def test_what_the_model_writes_is_text():
 def test_a_malformed_file_is_refused_with_its_line(file, format, message):
     with pytest.raises(TransduceError, match=message):
         through(file, format)
+
+
+def test_a_title_ends_no_sentence():
+    fake = Fake()
+    through(srt("I met Mr.", "Smith and Dr.\nLee."), "srt", fake)
+    assert fake.seen == ["I met Mr. Smith and Dr. Lee."]
+
+
+def test_a_caption_may_start_with_a_line_of_spaces():
+    captions = "WEBVTT\n\n00:01.000 --> 00:02.000\n \ndog\n\n00:08.000 --> 00:09.000\ndog\n \n"
+    assert through(captions, "vtt", same()) == captions
+    assert through(captions, "vtt") == captions.replace(" \ndog", "dog").replace("dog", "DOG")

@@ -99,3 +99,17 @@ def test_finished_units_are_a_corpus(tmp_path):
     corpus = open_corpus([path])
     assert list(corpus) == [("a dog", "ein Hund")]
     assert (corpus.source_language, corpus.target_language) == ("en", "de")
+
+
+def test_angulars_halves_of_a_tag_stay_around_their_words():
+    link = '<x id="START_LINK_1"/>{}<x id="CLOSE_LINK"/>'
+    file = version_1(unit(f"<source>see {link.format('the dog')} now</source>"))
+    assert f"now {link.format('dog the')} see</target>" in through(file, "xliff", backwards())
+
+
+@pytest.mark.parametrize("gap", ["", " "])
+def test_no_sentence_runs_from_one_segment_into_the_next(gap):
+    both = f'<mrk mtype="seg" mid="1">{{}}</mrk>{gap}<mrk mtype="seg" mid="2">{{}}</mrk>'
+    segmented = f"<source>x</source><seg-source>{both.format('red car', 'old dog')}</seg-source>"
+    found = through(version_1(unit(segmented)), "xliff", backwards())
+    assert f"{MARKED}{both.format('car red', 'dog old')}</target>" in found

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from html import escape, unescape
+from itertools import pairwise
 
 from transduce.formats.passages import (
     MAX_DEPTH,
@@ -38,16 +39,23 @@ _KEPT = _CODE | _RAW | {"pre"}
 _VOID = _names("area base br col embed hr img input link meta param source track wbr")
 _END_IS_OPTIONAL = _names("p li dt dd tr td th option optgroup thead tbody tfoot rt rp")
 _ENDS_A_PARAGRAPH = _names("div ul ol dl table pre blockquote section form h1 h2 h3 h4 h5 h6")
+_SECTIONS = _names("div section article aside details blockquote")
 _WORDED = _names("alt title placeholder aria-label")
 
 _MARKUP = re.compile(
-    r"<!--(?:-?>|.*?(?:-->|\Z))|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:>|\Z)|<![^>]*+>?"
+    r"<!--(?:-?>|.*?(?:-->|\Z))|<!\[CDATA\[.*?(?:\]\]>|\Z)|<![^>]*+>?"
+    r"|<\?(?:php|=).*?(?:\?>|\Z)|<\?.*?(?:>|\Z)"
     r"""|<(/?)([A-Za-z][^\s/>]*+)(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+(>?)""",
     re.DOTALL,
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]++)(?:\s*+=\s*+("[^"]*+"|'[^']*+'|[^\s>]*+))?""")
 _SPACE = re.compile("[ \t\n\r\f]+")
+_WORD = re.compile(r"[^\W_]")
+_TEMPLATE = re.compile(r"(\{\{[^{}]*+\}\}|\{%.{0,300}?%\}|<%.{0,300}?%>)", re.DOTALL)
 CHARSET = re.compile(r"""<meta\s[^<>]{0,200}?charset\s*+=\s*+["']?([\w.:-]++)""", re.IGNORECASE)
+
+
+_Attribute = tuple[int, int, str, Passage]  # where its value is, its quote, and its words
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,8 @@ def inline_tag(markup: str) -> tuple[Tag, bool]:
     """One tag on its own, as in Markdown, and whether it opens something not to translate."""
     match = _MARKUP.match(markup)
     if not match or not match[2]:
-        return Tag(Role.POINT, markup), False
+        writes = markup.startswith(("<?=", "<?php echo"))
+        return Tag(Role.OBJECT if writes else Role.POINT, markup), False
     name = match[2].lower()
     if name in _VOID or markup.endswith("/>"):
         return Tag({"br": Role.STOP, "img": Role.OBJECT}.get(name, Role.POINT), markup), False
@@ -92,21 +101,46 @@ def inline_tag(markup: str) -> tuple[Tag, bool]:
     return Tag(Role.OPEN, markup, name), name in _KEPT or _wish(markup) is False
 
 
+def kept_depth(block: str, depth: int) -> int:
+    """How many sections not to be translated are open after this HTML, if `depth` were before."""
+    for match in _MARKUP.finditer(block):
+        if (match[2] or "").lower() in _SECTIONS and (depth or _wish(match[0]) is False):
+            depth += -1 if match[1] else 1
+    return depth
+
+
 class _Page:
     def __init__(self, text: str) -> None:
         self.text = text
         self.passages: list[Passage] = []
         self.runs: list[tuple[Passage, list[Token]]] = []
-        self.attributes: dict[int, list[tuple[int, int, Passage]]] = {}  # by their tag's start
+        self.attributes: dict[int, list[_Attribute]] = {}  # by their tag's start
 
     def add_attributes(self, tag: Token) -> None:
         for match in _ATTRIBUTE.finditer(self.text, tag.start + 1 + len(tag.name), tag.end):
             if match[1].lower() in _WORDED and match[2]:
-                passage = Passage([_words(_unquoted(match[2]))], tag.line)
-                self.attributes.setdefault(tag.start, []).append((*match.span(2), passage))
+                passage = Passage(list(_text(_unquoted(match[2]))), tag.line)
+                quote = "'" if match[2][0] == "'" else '"'
+                self.attributes.setdefault(tag.start, []).append((*match.span(2), quote, passage))
                 self.passages.append(passage)
 
     def add_run(self, run: list[Token]) -> None:
+        """Links with no word outside them are a menu, and not a sentence."""
+        cuts, in_link = [], False
+        for index, token in enumerate(run):
+            if token.name == "a":
+                cuts.append(index + token.closes)
+                in_link = not token.closes and self.text[token.end - 2] != "/"
+            elif not (token.name or in_link) and _WORD.search(self._words(token)):
+                cuts = []
+                break
+        for start, end in pairwise([0, *(cuts if len(cuts) > 2 else []), len(run)]):
+            self._add_passage(run[start:end])
+
+    def _words(self, token: Token) -> str:
+        return _words(self.text[token.start : token.end])
+
+    def _add_passage(self, run: list[Token]) -> None:
         if not any(not t.name and not t.kept and self.text[t.start : t.end].strip() for t in run):
             return
         pieces: list[Piece] = []
@@ -123,7 +157,7 @@ class _Page:
             elif token.name:
                 pieces.append(replace(inline_tag(markup)[0], key=token.start))
             else:
-                pieces.append(_words(markup))
+                pieces += _text(markup)
         self.passages.append(Passage(pieces, run[0].line))
         self.runs.append((self.passages[-1], run))
 
@@ -145,14 +179,14 @@ class _Page:
         edits += [edit for at in pending if at not in done for edit in _edits(pending[at], 0)]
         return spliced(self.text, edits)
 
-    def _tag(self, tag: Tag, pending: dict[int, list[tuple[int, int, Passage]]]) -> str:
+    def _tag(self, tag: Tag, pending: dict[int, list[_Attribute]]) -> str:
         return spliced(tag.markup, _edits(pending.get(tag.key, []), tag.key))
 
 
-def _edits(attributes: list[tuple[int, int, Passage]], origin: int) -> Iterator[Edit]:
-    for start, end, passage in attributes:
+def _edits(attributes: list[_Attribute], origin: int) -> Iterator[Edit]:
+    for start, end, quote, passage in attributes:
         if passage.changed:
-            yield start - origin, end - origin, f'"{passage.written(escape)}"'
+            yield start - origin, end - origin, quote + passage.written(escape) + quote
 
 
 def _tokens(text: str, job: Job, line: int) -> Iterator[Token]:
@@ -229,6 +263,15 @@ def _wish(markup: str) -> bool | None:
 
 def _unquoted(value: str) -> str:
     return value[1:-1] if value.startswith(('"', "'")) else value
+
+
+def _text(markup: str) -> Iterator[Piece]:
+    """A template's code becomes a tag wherever escaping would spoil it."""
+    for index, part in enumerate(_TEMPLATE.split(markup)):
+        if index % 2 and escape(part) != part:
+            yield Tag(Role.OBJECT if part.startswith(("{{", "<%=")) else Role.POINT, part)
+        else:
+            yield _words(part)
 
 
 def _words(markup: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 
 from markdown_it import MarkdownIt, rules_inline
@@ -43,22 +44,22 @@ def read(text: str, job: Job) -> Document:
     body = "\n" * front[0].count("\n") + text[front.end() :] if front else text
     passages: list[Passage] = []
     places: list[tuple[int, int, Passage]] = []
-    embedded: list[tuple[int, int, Document]] = []
+    embedded: list[Callable[[], Edit]] = []
     references: dict[str, object] = {}
-    at = 0
+    at = kept = 0
     for token in parser.parse(body, references):
         first, last = token.map or (0, 0)
         if token.level >= MAX_NESTING:
             raise job.malformed(first + 1, "lists or quotations are nested too deeply.")
-        if (
-            token.type == "html_block"
-            and (start := text.find(token.content, starts[first], starts[last])) >= 0
-        ):
-            embedded.append(
-                (start, start + len(token.content), html.read(token.content, job, first + 1))
-            )
-            passages += embedded[-1][2].passages
-        elif token.type == "inline" and token.content and not token.content.startswith("$$"):
+        if token.type == "html_block":
+            if not kept:
+                block = token.content.strip()
+                start, end, _ = _locate(block, text, starts[first : last + 1], 0, job, first)
+                inner = html.read(block, job, first + 1)
+                embedded.append(partial(_html_edit, text, start, end, token.content, inner))
+                passages += inner.passages
+            kept = html.kept_depth(token.content, kept)
+        elif token.type == "inline" and token.content[:2] not in ("", "$$") and not kept:
             if len(token.content) > MAX_PARAGRAPH:
                 problem = f"a paragraph has over {MAX_PARAGRAPH:,} characters. Divide it."
                 raise job.malformed(first + 1, problem)
@@ -70,13 +71,22 @@ def read(text: str, job: Job) -> Document:
             places.append((start, at, passages[-1]))
 
     def write() -> str:
-        edits: list[Edit] = [(start, end, inner.write()) for start, end, inner in embedded]
+        edits = [edit() for edit in embedded]
         for start, end, passage in places:
             if passage.changed:
                 edits.append((start, end, _written(passage, parser)))
         return spliced(text, edits)
 
     return Document(passages, write)
+
+
+def _html_edit(text: str, start: int, end: int, block: str, inner: Document) -> Edit:
+    """In a list or a quotation, the parser has taken the margin off each line of the block."""
+    if not any(passage.changed for passage in inner.passages):
+        return start, start, ""
+    own_indent = block[: len(block) - len(block.lstrip())]
+    margin = text[text.rfind("\n", 0, start) + 1 : start].removesuffix(own_indent)
+    return start, end, inner.write().replace("\n", "\n" + re.sub(r"[^>\s]", " ", margin))
 
 
 def _parser() -> MarkdownIt:

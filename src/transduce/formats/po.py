@@ -55,6 +55,7 @@ _PRINTF_FLAGS = {
 }
 # polib would end a line at each of these.
 _NOT_LINE_ENDS = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_ESCAPE = re.compile(r"\\(?:(?P<colour>0?33|x1[bB])|.)")  # polib knows no numbered escapes
 _FEW = "n%10>=2 && n%10<=4 && (n%100<10 || n%100>=20)"
 _PLURAL_RULES = {
     "ja ko zh vi th id ms": "nplurals=1; plural=0;",
@@ -129,6 +130,7 @@ def _parse(text: str, job: Job) -> polib.POFile:
         line = line.strip()
         if line.startswith(("msg", '"')) and not re.fullmatch(r'[^"]*+"(?:[^"\\]|\\.)*+"', line):
             raise job.malformed(number, 'a string is not in quotes, or has a bare " inside it.')
+    text = _ESCAPE.sub(lambda match: "\x1b" if match["colour"] else match[0], text)
     try:
         return polib.pofile(_NOT_LINE_ENDS.sub(" ", text), encoding="utf-8")
     except (OSError, ValueError, IndexError) as error:
@@ -221,7 +223,8 @@ def _edits(entry: polib.POEntry, place: re.Match[str], new: dict[int, Passage]) 
 def _field(keyword: str, value: str) -> str:
     lines = re.findall(r"[^\n]*+\n|[^\n]++", value)
     lines = lines if len(lines) == 1 else ["", *lines]
-    return keyword + " " + "".join(f'"{polib.escape(line)}"\n' for line in lines)
+    strings = "".join(f'"{polib.escape(line)}"\n' for line in lines)
+    return keyword + " " + strings.replace("\x1b", "\\033")
 
 
 def _header(header: re.Match[str], name: str, value: str) -> Edit:

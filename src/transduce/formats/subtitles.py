@@ -23,12 +23,15 @@ MAX_CUES = 6  # in one sentence
 
 _TIME = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,](\d{1,3}))?"
 _TIMING = re.compile(rf"\s*+{_TIME}\s*+-->\s*+{_TIME}(?!\S)")
-_BLOCK = re.compile(r"^(?:[^\S\n]*+\S.*+(?:\n|\Z))++", re.MULTILINE)
+# A line of spaces ends a cue, except as its first line, which is how YouTube pads captions.
+_PADDED_TIMES = r"(?=.*-->).*+\n ++\n(?!(?:.*+\n)?.*-->|NOTE)"
+_BLOCK = re.compile(rf"^(?:{_PADDED_TIMES}|[^\S\n]*+\S.*+(?:\n|\Z))++", re.MULTILINE)
 _NOT_A_CUE = re.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?!\S)")
 _TAG = re.compile(r"<(/?)([A-Za-z]++|\d)[^<>\n]*+>|\{\\[^{}\n]*+\}")
 _SPEAKER = re.compile(r"[-–—](?!-) ?|(?:>>|&gt;&gt;) ?")
 _NEW_VOICE = re.compile(r"[-–—♪\[(]|>>|[A-Z][A-Z ]{1,20}:")
 _ENDED = re.compile(r"""[.!?…。！？।؟♪\])]["'”’»]?$""")
+_TITLE = re.compile(r"\b(?:Mrs?|Ms|Dr|Prof)\.$")
 _BRIDGE = re.compile(r"(?<=\w)(\.\.\.|…)\0\1(?=\w)")
 _LINE_END = re.compile(r"((?<=\w)(?:\.\.\.\n\.\.\.|…\n…)(?=\w)|\n)")
 _NEXT_CUE = "cue"
@@ -125,11 +128,15 @@ def _sentences(cues: list[_Cue]) -> Iterator[list[_Cue]]:
         last = first
         while last + 1 < min(len(cues), first + MAX_CUES) and _runs_on(cues[last], cues[last + 1]):
             last += 1
-        if not _ENDED.search(cues[last].words[-2:]):
+        if not _has_ended(cues[last].words):
             capitals = (i for i in range(first, last) if not cues[i + 1].words[0].islower())
             last = next(capitals, last)
         yield cues[first : last + 1]
         first = last + 1
+
+
+def _has_ended(words: str) -> bool:
+    return bool(_ENDED.search(words[-2:])) and not _TITLE.search(words[-6:])
 
 
 def _runs_on(cue: _Cue, following: _Cue) -> bool:
@@ -139,7 +146,7 @@ def _runs_on(cue: _Cue, following: _Cue) -> bool:
     if words.endswith(("...", "…")) and more[0].islower():
         return True
     new_voice = _NEW_VOICE.match(more) or following.text.startswith("<v")
-    return not (_ENDED.search(words[-2:]) or new_voice)
+    return not (_has_ended(words) or new_voice)
 
 
 def _pieces(cue: _Cue, unescape: Callable[[str], str]) -> Iterator[Piece]:
@@ -148,7 +155,7 @@ def _pieces(cue: _Cue, unescape: Callable[[str], str]) -> Iterator[Piece]:
         words = _TAG.sub("", line).strip()
         if line_end:
             apart = _NEW_VOICE.match(words) or line.startswith("<v") or not (words and before)
-            ended = _ENDED.search(before[-2:]) and not words[:1].islower()
+            ended = _has_ended(before) and not words[:1].islower()
             yield Tag(Role.STOP if apart or ended else Role.BREAK, line_end)
         before, line, at = words, line.strip(), 0
         if dash := _SPEAKER.match(line):

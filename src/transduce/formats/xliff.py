@@ -29,6 +29,7 @@ _PROLOG = re.compile(r"\s*+(?:<\?xml\s[^>]*+>\s*+)?")
 _CONTAINERS = {"g", "pc", "mrk"}
 _OPENING = {"bx", "bpt", "sc", "sm"}
 _CLOSING = {"ex", "ept", "ec", "em"}
+_ANGULAR_TAG = re.compile(r"(START|CLOSE)_(\w+?)(?:_\d+)?")  # the ids of its <x/> for HTML's tags
 _UNTRANSLATED = {"new", "needs-translation", "initial"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -159,10 +160,15 @@ def _pieces(element: Element, originals: list[Element], space: str | None) -> It
         elif name in _OPENING | _CLOSING:
             partner = child.get("rid") or child.get("startRef") or child.get("id", "")
             yield Tag(Role.OPEN if name in _OPENING else Role.CLOSE, name=partner, key=key)
+        elif name == "x" and (half := _ANGULAR_TAG.fullmatch(child.get("id", ""))):
+            yield Tag(Role.OPEN if half[1] == "START" else Role.CLOSE, name=half[2], key=key)
         else:
             is_point = name == "it" or child.tag in (etree.Comment, etree.PI)
             yield Tag(Role.POINT if is_point else Role.OBJECT, key=key)
-        yield from words(child.tail)
+        if child.get("mtype") == "seg" and not (child.tail or "").strip():
+            yield Tag(Role.STOP, child.tail or "")
+        else:
+            yield from words(child.tail)
 
 
 def _empty_target(unit: Element, source: Element) -> Element:

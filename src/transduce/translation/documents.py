@@ -100,6 +100,11 @@ class _Flat:
                 raise job.malformed(passage.line, f"a paragraph has over {limits}. Divide it.")
         self.text = "".join(parts)
 
+    def _is_apart(self, index: int | None) -> bool:
+        """A point between two spaces may show something, as an icon does, and needs them both."""
+        at, role, _ = (0, None, None) if index is None else self.marks[index]
+        return role is Role.POINT and self.text[at - 1 : at + 1] == "  "
+
     def rebuilt(self, result: Translation) -> list[Piece]:
         if result.text == self.text:
             return self.passage.pieces
@@ -118,6 +123,9 @@ class _Flat:
             role, tags = (None, []) if index is None else self.marks[index][1:]
             text = result.text[at:offset].lstrip(" \n" * after_break)
             text = text.rstrip(" \n" * (role in _BREAKS))
+            if text[-1:].strip() and self._is_apart(index) and result.text.startswith(" ", offset):
+                text += " "
+                offset += result.text.startswith("  ", offset)
             for part in _OBJECT.split(text.replace("\n", " ") if stops else text):
                 pieces += self.objects.get(part, [part])
             pieces += tags
