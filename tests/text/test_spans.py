@@ -54,6 +54,9 @@ SPANS = [
     r"*.tar.gz",
     r"%Y",
     r"%+v",
+    r"$1",
+    r":name",
+    r"java.util.List",
     r"README.md",
     r"src/app.py",
     r"v1.2.3",
@@ -84,7 +87,8 @@ def test_each_kind_is_found_whole_without_the_punctuation_around_it(frame):
 @pytest.mark.parametrize(
     "line",
     [
-        "It is 50% off, a 5%increase, or $5 and/or 3.50 euros (e.g. in the U.S. at 10:30).",
+        "It is 50% off, a 5%increase, $5 million or $50.",
+        "Pay that and/or 3.50 euros (e.g. in the U.S. at 10:30).",
         "In the 1990s, the 21st iPhone ran 10km -- a 3D well-known McDonald's isn't #1.",
         "If a < b and c > d, see No. 5...then stop.",
     ],
