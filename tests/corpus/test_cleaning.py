@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from transduce.corpus.cleaning import clean, describe, tidy
+from transduce.corpus.cleaning import clean, describe
+from transduce.text.tidying import tidy
 
 SENTENCE = "The committee will meet again next week to discuss the proposal in greater detail."
 

@@ -29,9 +29,9 @@ def rescore(
         Two plain files (source, then target), or one file with both. No pair is dropped.
     """
     from transduce import folder
-    from transduce.corpus.cleaning import tidy
     from transduce.corpus.reading import open_corpus
     from transduce.interchange.hub import require_prefix_fits, resolve_model
+    from transduce.text.tidying import tidy
     from transduce.translation.translator import Translator
 
     path = resolve_model(model, (source_language, target_language))

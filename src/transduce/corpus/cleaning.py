@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from transduce.corpus.reading import Pair
 from transduce.text.languages import HAN, KANA, SOUTH_EAST_ASIAN
+from transduce.text.tidying import tidy
 
 KEPT = "kept"
 EMPTY = "empty side"
@@ -23,21 +23,10 @@ _MAX_RATIO = 4
 # Added to both lengths, because short phrases differ wildly: `FAQ`, `Häufig gestellte Fragen`.
 _RATIO_SLACK = 15
 
-_SPACES = re.compile("[ \t\n\v\f\r\x1c-\x1f\x85\u2028\u2029]+")
-# Terminal colour codes, control characters and stray byte-order marks.
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _SYLLABLE = re.compile(f"[{HAN}{KANA}\uac00-\ud7a3]")
 _HAN_OR_KANA = re.compile(f"[{HAN}{KANA}]")
 _SOUTH_EAST_ASIAN = re.compile(f"[{SOUTH_EAST_ASIAN}]")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
-
-
-def tidy(text: str) -> str:
-    """One trimmed line in NFC with single spaces. No-break spaces and joiners inside it stay."""
-    if not text.isprintable() or "  " in text:
-        text = _SPACES.sub(" ", _INVISIBLE.sub("", _SURROGATE.sub("\ufffd", text)))
-    return unicodedata.normalize("NFC", text).strip()
 
 
 def clean(

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from transduce.corpus.cleaning import tidy
 from transduce.text.spans import Protected
+from transduce.text.tidying import tidy
 from transduce.text.words import is_spaced_letter
 from transduce.vocabulary import Subwords
 

@@ -7,12 +7,12 @@ from threading import Lock
 import numpy as np
 
 from transduce.config import ModelConfig
-from transduce.corpus.cleaning import tidy
 from transduce.errors import TransduceError
 from transduce.folder import Description, StoredWeights
 from transduce.layout import relative_buckets
 from transduce.search.beam import Options, Tokens, beam_search
 from transduce.search.protocol import Engine, Floats, Ids, Scored
+from transduce.text.tidying import tidy
 from transduce.text.words import extent, group, locate
 from transduce.translation.alignment import consensus
 from transduce.viewer.recording import Axis, Recording, Word

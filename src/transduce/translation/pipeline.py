@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from transduce.corpus.cleaning import tidy
 from transduce.errors import TransduceError
 from transduce.folder import Description
 from transduce.search.beam import Hypothesis, Options, Tokens, beam_search
@@ -14,6 +13,7 @@ from transduce.search.constrained import Constraint, constrained_search
 from transduce.search.protocol import Engine
 from transduce.text.numbers import with_separators_mended
 from transduce.text.spans import keeps_its_order
+from transduce.text.tidying import tidy
 from transduce.translation import alignment
 from transduce.translation.alignment import WordPair
 from transduce.translation.assembly import assemble

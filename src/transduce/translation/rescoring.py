@@ -2,9 +2,9 @@
 
 import math
 
-from transduce.corpus.cleaning import tidy
 from transduce.errors import TransduceError
 from transduce.search.beam import length_penalty
+from transduce.text.tidying import tidy
 from transduce.translation.doubts import doubts
 from transduce.translation.pipeline import Pipeline
 from transduce.translation.results import PairScore

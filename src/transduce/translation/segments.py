@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from transduce.corpus.cleaning import tidy
 from transduce.errors import TransduceError
 from transduce.folder import Description
 from transduce.text.sentences import middle_break, split_sentences
 from transduce.text.spans import TAG, Marked, Protected, find_spans, is_count
+from transduce.text.tidying import tidy
 from transduce.text.words import Span, is_spaced_letter
 from transduce.translation.alphabet import APOSTROPHE, Alphabet
 from transduce.translation.terms import Glossary, Term

@@ -1,0 +1,16 @@
+"""The one form in which a model sees text, in training and in translating."""
+
+import re
+import unicodedata
+
+_SPACES = re.compile("[ \t\n\v\f\r\x1c-\x1f\x85\u2028\u2029]+")
+# Terminal colour codes, control characters and stray byte-order marks.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def tidy(text: str) -> str:
+    """One trimmed line in NFC with single spaces. No-break spaces and joiners inside it stay."""
+    if not text.isprintable() or "  " in text:
+        text = _SPACES.sub(" ", _INVISIBLE.sub("", _SURROGATE.sub("\ufffd", text)))
+    return unicodedata.normalize("NFC", text).strip()
