@@ -177,6 +177,8 @@ void bind_model(nb::module_& m) {
 
 }  // namespace
 
+void bind_training(nb::module_& m);
+
 NB_MODULE(_core, m) {
     nb::set_leak_warnings(false);  // a daemon thread may rightly hold an engine at exit
     m.def("instruction_sets", [] {
@@ -186,6 +188,7 @@ NB_MODULE(_core, m) {
     });
     bind_matrix(m);
     bind_model(m);
+    bind_training(m);
     nb::class_<Engine>(m, "Engine")
         .def("__init__", [](Engine* self, std::vector<std::shared_ptr<Model>> models,
                             const std::string& kernels, int threads) {

@@ -16,13 +16,16 @@ from transduce.cli.attention import attention
 from transduce.cli.average import average
 from transduce.cli.demo import demo
 from transduce.cli.evaluate import evaluate
+from transduce.cli.experiment import experiment
 from transduce.cli.export import export
 from transduce.cli.import_ import import_
 from transduce.cli.info import info
 from transduce.cli.inspect import inspect
+from transduce.cli.parser import parser
 from transduce.cli.quantize import quantize
 from transduce.cli.rescore import rescore
 from transduce.cli.score import score
+from transduce.cli.serve import serve
 from transduce.cli.train import train
 from transduce.cli.translate import translate
 from transduce.errors import TransduceError
@@ -48,10 +51,17 @@ _HANDLERS: list[Callable[..., None]] = [
     quantize,
     import_,
     export,
+    serve,
+    parser,
+    experiment,
     demo,
 ]
 for order, handler in enumerate(_HANDLERS):
-    app.command(handler, sort_key=order)
+    if isinstance(handler, App):  # a group of commands
+        handler.sort_key = order
+        app.command(handler)
+    else:
+        app.command(handler, sort_key=order)
 
 
 class _Notices(logging.Handler):

@@ -1,0 +1,3 @@
+from cyclopts import App
+
+experiment = App(name="experiment", help="Rerun the paper's experiments.")
