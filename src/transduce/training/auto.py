@@ -3,28 +3,23 @@
 docs/training.md gives the rules.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from transduce.config import ModelConfig, Recipe, Settings
-from transduce.corpus.reading import Pair
 from transduce.folder import Description
 from transduce.layout import count_parameters
 
 # d_model, encoder layers, decoder layers. A shallow decoder translates faster and loses little.
 SHAPES = [(64, 2, 2), (128, 3, 2), (192, 3, 2), (256, 4, 2), (384, 6, 3), (512, 6, 6), (1024, 6, 6)]
-CHARACTERS_A_TOKEN = 4.2
 DEFAULT_EPOCHS = 25
 FINE_TUNING_EPOCHS = 3
 VALIDATIONS = 6
 
 
-def from_scratch(
-    pairs: Sequence[Pair], minutes: float | None, steps: int | None, flops: float
-) -> Settings:
-    corpus = _tokens(pairs)
+def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops: float) -> Settings:
+    """`corpus` is about how many tokens one side of the training data has."""
 
     def affordable(config: ModelConfig) -> float:
         """The target tokens that the budget buys with this model."""
@@ -63,10 +58,10 @@ def from_scratch(
 
 
 def fine_tuning(
-    pairs: Sequence[Pair], minutes: float | None, steps: int | None, flops: float, init: Description
+    corpus: float, minutes: float | None, steps: int | None, flops: float, init: Description
 ) -> Settings:
     """Small steps with Adam, smaller for a wider model, to keep what the model knows."""
-    tokens = FINE_TUNING_EPOCHS * _tokens(pairs)
+    tokens = FINE_TUNING_EPOCHS * corpus
     if minutes is not None:
         tokens = _tokens_in(minutes, init.config, flops)
     recipe = _recipe(minutes, steps, tokens, _batch(tokens))
@@ -98,9 +93,3 @@ def _tokens_in(minutes: float, config: ModelConfig, flops: float) -> float:
 def _batch(tokens: float) -> int:
     """Batches grow with the square root of the run, in multiples of 256."""
     return 256 * int(np.clip(round(0.8 * tokens**0.5 / 256), 2, 128))
-
-
-def _tokens(pairs: Sequence[Pair]) -> float:
-    """A guess at the tokens on one side, before there is a vocabulary."""
-    characters = sum(len(source) + len(target) for source, target in pairs) / 2
-    return characters / CHARACTERS_A_TOKEN + len(pairs)

@@ -19,6 +19,7 @@ log = logging.getLogger("transduce")
 
 MAX_HELD_OUT = 1000
 VOCABULARY_SAMPLE = 500_000  # pairs
+CHARACTERS_A_TOKEN = 4.2
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Data:
     source_language: str | None
     target_language: str | None
     files: dict[str, list[str]]  # under "training" and "validation"
+
+    @property
+    def tokens(self) -> float:
+        """A guess at the tokens on one side, before there is a vocabulary."""
+        characters = sum(len(source) + len(target) for source, target in self.train) / 2
+        return characters / CHARACTERS_A_TOKEN + len(self.train)
 
     def record(self) -> dict[str, dict[str, object]]:
         """What a resumed run must find unchanged."""

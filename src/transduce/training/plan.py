@@ -62,9 +62,9 @@ def new_settings(
         asked = apply(apply(BASE, {"precision": "auto"}), only_training(changes)).training
         budget = asked.minutes, changes.get("steps"), Hardware.of(asked).flops
         settings = (
-            auto.fine_tuning(data.train, *budget, init)
+            auto.fine_tuning(data.tokens, *budget, init)
             if init
-            else auto.from_scratch(data.train, *budget)
+            else auto.from_scratch(data.tokens, *budget)
         )
     changed = apply(settings, changes)
     if init is not None:
