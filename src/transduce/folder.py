@@ -25,6 +25,7 @@ from transduce.vocabulary import Subwords, Vocabulary, fingerprint
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 SCALES = ".scales"  # after the name of an int8 matrix
+STARTER = Path(__file__).parent / "starter"  # the English-German model that ships in the package
 VOCABULARY_FILES = [
     f"{side}.{kind}" for side in ("joint", "source", "target") for kind in ("spm", "pieces.json")
 ]
