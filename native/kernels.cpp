@@ -1,30 +1,16 @@
 // The kernels of kernels.h. The build compiles this file once for each instruction set.
 #include "kernels.h"
 
-#include "simd.h"
+#include <type_traits>
 
-#define UNROLLED _Pragma("GCC unroll 16")
+#include "simd.h"
 
 namespace transduce {
 namespace {
 
 constexpr float INFINITE = __builtin_inff();
-// Adding this to a small float rounds it to an integer, which is then in the low bits.
-constexpr float ROUNDER = 12582912.f;
 
 INLINE Floats magnitude(Floats x) { return (Floats)((Bits)x & 0x7FFFFFFFu); }
-
-// exp(x) for x ≤ 80, as 2ⁿ · exp(r) with |r| ≤ ln 2 / 2. Below −80 it is 0, never a denormal.
-INLINE Floats exponential(Floats x) {
-    Floats shifted = fused(x, splat(1.44269504f), splat(ROUNDER)), n = shifted - ROUNDER;
-    Floats r = fused(n, splat(2.12194440e-4f), fused(n, splat(-0.693359375f), x));
-    Floats series = splat(1.f / 720);
-    const float terms[] = {1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1.f, 1.f};
-    UNROLLED for (float term : terms)
-        series = fused(series, r, splat(term));
-    Floats power = (Floats)(((Bits)shifted + 127) << 23);
-    return x < -80.f ? Floats{} : series * power;
-}
 
 INLINE Floats sigmoid(Floats x) { return 1.f / (1.f + exponential(-larger(splat(-80), x))); }
 
@@ -38,16 +24,44 @@ INLINE Floats normal_cdf(Floats x) {
     return x > 0.f ? 1.f - tail : tail;
 }
 
-__attribute__((noinline)) Floats smooth_activation(Floats x, Activation activation) {
+INLINE Floats smooth_activation(Floats x, Activation activation) {
     if (activation == Activation::gelu) return x * normal_cdf(x);
     if (activation == Activation::swish) return x * sigmoid(x);
     return x * sigmoid(1.59576912f * (x + 0.044715f * x * x * x));  // (1 + tanh u) / 2 = σ(2u)
+}
+
+__attribute__((noinline)) void activate_smoothly(Floats* x, int n, Activation activation) {
+    for (int i = 0; i < n; ++i) x[i] = smooth_activation(x[i], activation);
 }
 
 // Products
 
 // Float and int8 weights take the same room: 4 bytes an output for each step along the inputs.
 constexpr int STEP_BYTES = 4 * PANEL;
+
+#define OVER_TILE(r, v) \
+    UNROLLED for (int r = 0; r < ROWS; ++r) UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
+
+// Activates a tile and combines it with what is there, without its leaving the registers.
+template <int ROWS>
+INLINE void finish(const Product& p, int row, int column, Floats (&y)[ROWS][TILE_VECTORS]) {
+    if (p.activation == Activation::relu) {
+        OVER_TILE(r, v) y[r][v] = larger(Floats{}, y[r][v]);
+    } else if (p.activation != Activation::none) {
+        Floats copy[ROWS * TILE_VECTORS];
+        OVER_TILE(r, v) copy[r * TILE_VECTORS + v] = y[r][v];
+        activate_smoothly(copy, ROWS * TILE_VECTORS, p.activation);
+        OVER_TILE(r, v) y[r][v] = copy[r * TILE_VECTORS + v];
+    }
+    const size_t stride = p.out_stride;
+    float* out = p.out + row * stride + (column - p.first);
+    if (p.combine == Combine::add) {
+        OVER_TILE(r, v) y[r][v] += load(out + r * stride + v * LANES);
+    } else if (p.combine == Combine::multiply) {
+        OVER_TILE(r, v) y[r][v] *= load(out + r * stride + v * LANES);
+    }
+    OVER_TILE(r, v) store(out + r * stride + v * LANES, y[r][v]);
+}
 
 // The tile of `ROWS` rows from `row`, and TILE_VECTORS vectors of outputs from `column`.
 template <bool INT8, int ROWS>
@@ -58,50 +72,37 @@ void tile(const Product& p, int row, int column, const char* upcoming) {
     const char* x = static_cast<const char*>(p.rows.values) + row * row_bytes;
     const char* w = static_cast<const char*>(matrix.weights) + column / PANEL * panel_bytes;
 
-    Bits sums[ROWS][TILE_VECTORS] = {};
+    // Sums that are cast to and fro in this loop would make GCC keep each in two registers.
+    using Vector = std::conditional_t<INT8, Bits, Floats>;
+    Vector sums[ROWS][TILE_VECTORS] = {};
     for (size_t step = 0; step < steps; ++step, x += 4, w += STEP_BYTES) {
         __builtin_prefetch(upcoming + step * STEP_BYTES, 0, 2);
-        Bits weights[TILE_VECTORS];
+        Vector weights[TILE_VECTORS];
         UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
-            weights[v] = load<Bits>(w + v * LANES / PANEL * panel_bytes + v * LANES % PANEL * 4);
-        UNROLLED for (int r = 0; r < ROWS; ++r) {
-            Bits input = Bits{} + load<uint32_t>(x + r * row_bytes);
-            UNROLLED for (int v = 0; v < TILE_VECTORS; ++v) {
-                Bits& s = sums[r][v];
-                s = INT8 ? dot_bytes(s, input, weights[v])
-                         : (Bits)fused((Floats)input, (Floats)weights[v], (Floats)s);
-            }
+            weights[v] = load<Vector>(w + v * LANES / PANEL * panel_bytes + v * LANES % PANEL * 4);
+        OVER_TILE(r, v) {
+            const char* input = x + r * row_bytes;
+            if constexpr (INT8)
+                sums[r][v] = dot_bytes(sums[r][v], Bits{} + load<uint32_t>(input), weights[v]);
+            else sums[r][v] = fused(splat(load<float>(input)), weights[v], sums[r][v]);
         }
     }
 
-    Bits results[ROWS][TILE_VECTORS];  // a copy, so that the loop above keeps to its registers
-    UNROLLED for (int r = 0; r < ROWS; ++r) UNROLLED
-        for (int v = 0; v < TILE_VECTORS; ++v) results[r][v] = sums[r][v];
-    const Activation activation = p.activation;
-    const Combine combine = p.combine;
-    _Pragma("GCC unroll 1") for (int r = 0; r < ROWS; ++r) {
-        float* out = p.out + (row + r) * p.out_stride + (column - p.first);
-        const float row_scale = INT8 ? p.rows.scales[row + r] : 1;
-        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v, out += LANES) {
-            const int c = column + v * LANES;
-            Floats y = load(matrix.bias + c);
-            if (INT8) {
-                Ints exact = (Ints)(results[r][v] - load<Bits>(matrix.sums + c) * OFFSET);
-                Floats scale = load(matrix.scales + c) * row_scale;
-                y = fused(__builtin_convertvector(exact, Floats), scale, y);
-            } else {
-                y += (Floats)results[r][v];
-            }
-            if (activation == Activation::relu) y = larger(Floats{}, y);
-            else if (activation != Activation::none) y = smooth_activation(y, activation);
-            if (combine == Combine::add) y += load(out);
-            else if (combine == Combine::multiply) y *= load(out);
-            store(out, y);
+    Floats y[ROWS][TILE_VECTORS];
+    OVER_TILE(r, v) {
+        const int c = column + v * LANES;
+        if constexpr (INT8) {
+            Ints exact = (Ints)(sums[r][v] - load<Bits>(matrix.sums + c) * OFFSET);
+            Floats scale = load(matrix.scales + c) * p.rows.scales[row + r];
+            y[r][v] = fused(__builtin_convertvector(exact, Floats), scale, load(matrix.bias + c));
+        } else {
+            y[r][v] = load(matrix.bias + c) + sums[r][v];
         }
     }
+    finish(p, row, column, y);
 }
 
-template <bool INT8, int ROWS = TILE_ROWS>
+template <bool INT8, int ROWS>
 INLINE void tile_of(int rows, const Product& p, int row, int column, const char* upcoming) {
     if (rows >= ROWS) tile<INT8, ROWS>(p, row, column, upcoming);
     else if constexpr (ROWS > 1) tile_of<INT8, ROWS - 1>(rows, p, row, column, upcoming);
@@ -111,15 +112,15 @@ INLINE void tile_of(int rows, const Product& p, int row, int column, const char*
 // each tile fetches one panel of the next strip.
 template <bool INT8>
 void product_of(const Product& p) {
-    constexpr int WIDTH = TILE_VECTORS * LANES;
+    constexpr int WIDTH = TILE_VECTORS * LANES, ROWS = INT8 ? INT8_TILE_ROWS : TILE_ROWS;
     const size_t steps = INT8 ? (p.matrix.inputs + GROUP - 1) / GROUP : p.matrix.inputs;
     for (int column = p.first; column < p.last; column += WIDTH) {
-        for (int row = 0; row < p.rows.count; row += TILE_ROWS) {
-            int wanted = column + WIDTH + row / TILE_ROWS * PANEL;
+        for (int row = 0; row < p.rows.count; row += ROWS) {
+            int wanted = column + WIDTH + row / ROWS * PANEL;
             if (wanted >= column + 2 * WIDTH || wanted >= p.last) wanted = column;
             const char* weights = static_cast<const char*>(p.matrix.weights);
             const char* upcoming = weights + wanted / PANEL * steps * STEP_BYTES;
-            tile_of<INT8>(p.rows.count - row, p, row, column, upcoming);
+            tile_of<INT8, ROWS>(p.rows.count - row, p, row, column, upcoming);
         }
     }
 }

@@ -15,20 +15,26 @@
 #endif
 
 #define INLINE inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
 
 namespace {
 
 // A tile of a product is TILE_ROWS × TILE_VECTORS accumulators, which must fit in registers.
 #if defined(SET_avx512_vnni)
 constexpr int LANES = 16, TILE_ROWS = 6, TILE_VECTORS = 4;
-#elif defined(SET_avx_vnni)
+#elif defined(X86)
 constexpr int LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2;
-#elif defined(SET_avx2)
-constexpr int LANES = 8, TILE_ROWS = 4, TILE_VECTORS = 2;
 #elif defined(SET_neon_dot)
 constexpr int LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4;
 #else
 constexpr int LANES = 4, TILE_ROWS = 2, TILE_VECTORS = 4;
+#endif
+
+// Without VNNI, multiplying bytes takes some of the registers.
+#if defined(SET_avx2)
+constexpr int INT8_TILE_ROWS = 4;
+#else
+constexpr int INT8_TILE_ROWS = TILE_ROWS;
 #endif
 
 // VNNI multiplies unsigned by signed bytes, so its activations are stored plus 128.
@@ -78,6 +84,21 @@ INLINE Floats larger(Floats a, Floats b) {
 #else
     return a > b ? a : b;
 #endif
+}
+
+// Adding this to a small float rounds it to an integer, which is then in the low bits.
+constexpr float ROUNDER = 12582912.f;
+
+// exp(x) for x ≤ 80, as 2ⁿ · exp(r) with |r| ≤ ln 2 / 2. Below −80 it is 0, never a denormal.
+INLINE Floats exponential(Floats x) {
+    Floats shifted = fused(x, splat(1.44269504f), splat(ROUNDER)), n = shifted - ROUNDER;
+    Floats r = fused(n, splat(2.12194440e-4f), fused(n, splat(-0.693359375f), x));
+    Floats series = splat(1.f / 720);
+    const float terms[] = {1.f / 120, 1.f / 24, 1.f / 6, 1.f / 2, 1.f, 1.f};
+    UNROLLED for (float term : terms)
+        series = fused(series, r, splat(term));
+    Floats power = (Floats)(((Bits)shifted + 127) << 23);
+    return x < -80.f ? Floats{} : series * power;
 }
 
 // Each lane of `sums` gains the dot product of its four bytes of `x` and of `weights`, exactly.
