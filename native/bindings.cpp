@@ -158,20 +158,22 @@ void bind_model(nb::module_& m) {
         .def(nb::init<std::optional<Norm>, SharedMatrix, SharedMatrix, SharedMatrix>(),
              "norm"_a.none(), "first"_a, "side"_a.none(), "out"_a);
     nb::class_<Layer>(m, "Layer")
-        .def(nb::init<Sublayer, std::optional<Sublayer>, Sublayer>(), "attention"_a,
-             "cross"_a.none(), "feed"_a);
+        .def(nb::init<Sublayer, std::optional<Sublayer>, std::optional<Sublayer>>(), "attention"_a,
+             "cross"_a.none(), "feed"_a.none());
     nb::class_<Stack>(m, "Stack")
         .def(
             "__init__",
             [](Stack* self, SharedMatrix embedding, Vector positions, Vector relative,
-               std::vector<Layer> layers, Norm norm) {
+               std::vector<Layer> layers, std::optional<Norm> norm) {
                 new (self) Stack{embedding, copied(positions), copied(relative), layers, norm};
             },
-            "embedding"_a, "positions"_a.none(), "relative"_a.none(), "layers"_a, "norm"_a);
+            "embedding"_a, "positions"_a.none(), "relative"_a.none(), "layers"_a, "norm"_a.none());
     nb::class_<Shape>(m, "Shape")
         .def(nb::init<int, int, int, int, int, int, float, bool, Activation>(), "d_model"_a,
              "d_ff"_a, "heads"_a, "d_k"_a, "d_v"_a, "length_limit"_a, "attention_scale"_a,
-             "pre_norm"_a, "activation"_a);
+             "pre_norm"_a, "activation"_a)
+        .def_rw("window", &Shape::window)
+        .def_rw("residual", &Shape::residual);
     nb::class_<Model>(m, "Model").def(nb::init<Shape, Stack, Stack, SharedMatrix>());
 }
 

@@ -28,11 +28,11 @@ void Pass::encode(const Record* record) {
     embed(stack);
     for (size_t i = 0; i < stack.layers.size(); ++i) {
         const Layer& layer = stack.layers[i];
-        multiply(*layer.self.in, enter(layer.self), s.wide);
+        multiply(*layer.self.in, enter(layer.self.norm), s.wide);
         attend(Kind::encoder, i, layer.self, record);
-        feed_forward(layer.feed);
+        if (layer.feed) feed_forward(*layer.feed);
     }
-    const Rows memory = prepare(s.x, shape.d_model, &stack.norm);
+    const Rows memory = enter(stack.norm);
     for (size_t i = 0; i < model.decoder.layers.size(); ++i) {
         multiply(*model.decoder.layers[i].cross->side, memory, s.wide);
         keep(i, 0, false);
@@ -44,14 +44,14 @@ Rows Pass::decode(const Record* self, const Record* cross) {
     embed(stack);
     for (size_t i = 0; i < stack.layers.size(); ++i) {
         const Layer& layer = stack.layers[i];
-        multiply(*layer.self.in, enter(layer.self), s.wide);
+        multiply(*layer.self.in, enter(layer.self.norm), s.wide);
         keep(i, shape.keys(), true);
         attend(Kind::decoder, i, layer.self, self);
-        multiply(*layer.cross->in, enter(*layer.cross), s.wide);
+        multiply(*layer.cross->in, enter(layer.cross->norm), s.wide);
         attend(Kind::cross, i, *layer.cross, cross);
-        feed_forward(layer.feed);
+        if (layer.feed) feed_forward(*layer.feed);
     }
-    return prepare(s.x, shape.d_model, &stack.norm);
+    return enter(stack.norm);
 }
 
 // No sync is needed: `prepare` comes next, and gives each thread the same rows.
@@ -78,8 +78,14 @@ Rows Pass::prepare(const Scratch::Table& from, int width, const Norm* norm) {
     return {to[0], nullptr, to.stride, count};
 }
 
-Rows Pass::enter(const Sublayer& sublayer) {
-    return prepare(s.x, shape.d_model, sublayer.norm ? &*sublayer.norm : nullptr);
+Rows Pass::enter(const std::optional<Norm>& norm) {
+    return prepare(s.x, shape.d_model, norm ? &*norm : nullptr);
+}
+
+// Projects a sub-layer's result back into the residual stream.
+void Pass::leave(const Sublayer& sublayer, const Scratch::Table& from, int width) {
+    const Combine combine = shape.residual ? Combine::add : Combine::store;
+    multiply(*sublayer.out, prepare(from, width, nullptr), s.x, Activation::none, combine);
 }
 
 // Threads share a product by outputs, so each reads only its own part of the weights.
@@ -115,8 +121,11 @@ void Pass::attend(Kind kind, int layer, const Sublayer& sublayer, const Record* 
         if (record) copy_out(*record, kind, layer, r, task);
     }
     crew.sync();
-    const Rows mixed = prepare(s.mixed, shape.values(), nullptr);
-    multiply(*sublayer.out, mixed, s.x, Activation::none, Combine::add);
+    leave(sublayer, s.mixed, shape.values());
+}
+
+int Pass::first_seen(Kind kind, int r) const {
+    return kind == Kind::cross ? 0 : std::max(rows[r].position - shape.window, 0);
 }
 
 Attend Pass::attention_task(Kind kind, int layer, int r) const {
@@ -129,10 +138,14 @@ Attend Pass::attention_task(Kind kind, int layer, int r) const {
     if (kind == Kind::encoder) {
         task.positions = &s.encoder_positions[r - row.position];
         task.keys = shape.keys();
+        task.count = std::min(row.source_length, row.position + shape.window + 1);
     } else if (kind == Kind::decoder) {  // the causal mask: there is nothing later to look at
         task.positions = row.path + row.source_length;
         task.count = row.position + 1;
     }
+    const int first = first_seen(kind, r);
+    task.positions += first;
+    task.count -= first;
     task.values = task.keys + shape.keys();
     task.halves = kind != Kind::encoder && model.int8();
     task.d_k = shape.d_k;
@@ -140,7 +153,7 @@ Attend Pass::attention_task(Kind kind, int layer, int r) const {
     task.scale = shape.attention_scale;
     const auto& relative = (kind == Kind::encoder ? model.encoder : model.decoder).relative;
     if (kind != Kind::cross && !relative.empty()) {
-        task.bias = relative.data() + shape.length_limit - row.position;
+        task.bias = relative.data() + shape.length_limit + first - row.position;
         task.bias_stride = shape.relative_width();
     }
     task.weights = s.weights[crew.index * shape.heads];
@@ -161,24 +174,25 @@ static float key_at(const Attend& task, size_t position, size_t index) {
 // A recorded pass holds one sentence, so a row is a query.
 void Pass::copy_out(const Record& record, Kind kind, int layer, int r, const Attend& task) const {
     const size_t n = count, m = kind == Kind::cross ? task.count : count, d_k = shape.d_k;
+    const size_t first = first_seen(kind, r);
+    // In self-attention each row copies its own key. The first row copies all of the source's.
+    const size_t from = r, to = kind != Kind::cross ? r + 1 : r == 0 ? m : 0;
     for (int h = task.first; h < task.last; ++h) {
         const size_t head = size_t(layer) * shape.heads + h;
         std::copy_n(task.query + h * d_k, d_k, record.queries + (head * n + r) * d_k);
         std::copy_n(task.weights + h * task.weights_stride, task.count,
-                    record.weights + (head * n + r) * m);
-        if (r + 1 < count) continue;  // the last query sees every key
-        for (size_t j = 0; j < m; ++j)
+                    record.weights + (head * n + r) * m + first);
+        for (size_t j = from; j < to; ++j)
             for (size_t d = 0; d < d_k; ++d)
-                record.keys[(head * m + j) * d_k + d] = key_at(task, j, h * d_k + d);
+                record.keys[(head * m + j) * d_k + d] = key_at(task, j - first, h * d_k + d);
     }
 }
 
 void Pass::feed_forward(const Sublayer& sublayer) {
-    const Rows input = enter(sublayer);
+    const Rows input = enter(sublayer.norm);
     multiply(*sublayer.in, input, s.wide, shape.activation);
     if (sublayer.side) multiply(*sublayer.side, input, s.wide, Activation::none, Combine::multiply);
-    const Rows hidden = prepare(s.wide, shape.d_ff, nullptr);
-    multiply(*sublayer.out, hidden, s.x, Activation::none, Combine::add);
+    leave(sublayer, s.wide, shape.d_ff);
 }
 
 }  // namespace transduce

@@ -60,11 +60,13 @@ private:
 
     void embed(const Stack& stack);
     Rows prepare(const Scratch::Table& from, int width, const Norm* norm);
-    Rows enter(const Sublayer& sublayer);
+    Rows enter(const std::optional<Norm>& norm);
+    void leave(const Sublayer& sublayer, const Scratch::Table& from, int width);
     void multiply(const Matrix& matrix, Rows input, const Scratch::Table& to,
                   Activation activation = Activation::none, Combine combine = Combine::store);
     void keep(int layer, int from, bool in_target);
     void attend(Kind kind, int layer, const Sublayer& sublayer, const Record* record);
+    int first_seen(Kind kind, int row) const;
     Attend attention_task(Kind kind, int layer, int row) const;
     void copy_out(const Record& record, Kind kind, int layer, int row, const Attend& task) const;
     void feed_forward(const Sublayer& sublayer);

@@ -15,6 +15,7 @@ Model::Model(Shape s, Stack encoder_stack, Stack decoder_stack, SharedMatrix out
     for (int d : {s.d_k, s.d_v})
         require(d > 0 && d <= 1 << 14 && d % PANEL == 0, "d_k and d_v must be multiples of 16");
     require(s.length_limit > 0 && s.length_limit <= 1 << 16, "the length limit is out of range");
+    require(s.window > 0 && s.window <= 1 << 16, "the window is out of range");
     require(output && encoder.embedding && decoder.embedding, "a matrix is missing");
     check(output, decoder.embedding->outputs, s.d_model);
     check(encoder, false);
@@ -27,7 +28,7 @@ Model::Model(Shape s, Stack encoder_stack, Stack decoder_stack, SharedMatrix out
 void Model::check(const Stack& stack, bool has_cross) const {
     const int d_model = shape.d_model, keys = shape.keys(), values = shape.values();
     check(stack.embedding, stack.embedding->outputs, d_model);
-    check(stack.norm);
+    if (stack.norm) check(*stack.norm);
     require(
         stack.positions.empty() || stack.positions.size() == size_t(shape.length_limit) * d_model,
         "the table of positions has the wrong size");
@@ -38,11 +39,13 @@ void Model::check(const Stack& stack, bool has_cross) const {
         require(layer.cross.has_value() == has_cross, "only a decoder has cross-attention");
         check(layer.self.in, 2 * keys + values, d_model);
         check(layer.self.out, d_model, values);
-        check(layer.feed.in, shape.d_ff, d_model);
-        check(layer.feed.out, d_model, shape.d_ff);
-        if (layer.feed.side) check(layer.feed.side, shape.d_ff, d_model);
         if (layer.self.norm) check(*layer.self.norm);
-        if (layer.feed.norm) check(*layer.feed.norm);
+        if (layer.feed) {
+            check(layer.feed->in, shape.d_ff, d_model);
+            check(layer.feed->out, d_model, shape.d_ff);
+            if (layer.feed->side) check(layer.feed->side, shape.d_ff, d_model);
+            if (layer.feed->norm) check(*layer.feed->norm);
+        }
         if (!has_cross) continue;
         check(layer.cross->in, keys, d_model);
         check(layer.cross->side, keys + values, d_model);

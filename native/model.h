@@ -28,8 +28,7 @@ struct Sublayer {
 
 struct Layer {
     Sublayer self;
-    std::optional<Sublayer> cross;
-    Sublayer feed;
+    std::optional<Sublayer> cross, feed;
 };
 
 struct Stack {
@@ -37,7 +36,7 @@ struct Stack {
     std::vector<float> positions;  // learned: [length_limit][d_model]
     std::vector<float> relative;   // [head][key − query + length_limit], 2 · length_limit + 4 wide
     std::vector<Layer> layers;     // with neither of those two, positions are sinusoids
-    Norm norm;
+    std::optional<Norm> norm;
 };
 
 struct Shape {
@@ -47,6 +46,8 @@ struct Shape {
     float attention_scale;
     bool pre_norm;
     Activation activation;
+    int window = 1 << 16;  // self-attention sees this many positions to each side
+    bool residual = true;
 
     int keys() const { return heads * d_k; }
     int values() const { return heads * d_v; }

@@ -33,7 +33,9 @@ class Sublayer:
     ) -> None: ...
 
 class Layer:
-    def __init__(self, attention: Sublayer, cross: Sublayer | None, feed: Sublayer) -> None: ...
+    def __init__(
+        self, attention: Sublayer, cross: Sublayer | None, feed: Sublayer | None
+    ) -> None: ...
 
 class Stack:
     def __init__(
@@ -42,10 +44,12 @@ class Stack:
         positions: _Floats | None,
         relative: _Floats | None,
         layers: Sequence[Layer],
-        norm: Norm,
+        norm: Norm | None,
     ) -> None: ...
 
 class Shape:
+    window: int
+    residual: bool
     def __init__(
         self,
         d_model: int,

@@ -31,11 +31,15 @@ def weight_shapes(config: ModelConfig) -> Shapes:
         if config.positions == "relative":
             shapes[f"{stack}.positions.relative.table"] = (config.relative_buckets, config.heads)
         for index in range(depth):
-            for sublayer in SUBLAYERS[stack]:
+            for sublayer in sublayers(config, stack):
                 shapes |= _sublayer_shapes(config, f"{stack}.layers.{index}", sublayer)
         if config.pre_norm:
             shapes |= _norm_shapes(config, f"{stack}.norm")
     return shapes
+
+
+def sublayers(config: ModelConfig, stack: str) -> list[str]:
+    return [name for name in SUBLAYERS[stack] if name != "feed" or config.feed_forward]
 
 
 def count_parameters(config: ModelConfig) -> int:
@@ -79,5 +83,5 @@ def _sublayer_shapes(config: ModelConfig, layer: str, sublayer: str) -> Shapes:
 
 
 def _norm_shapes(config: ModelConfig, name: str) -> Shapes:
-    parts = ("weight", "bias") if config.norm == "layer" else ("weight",)
+    parts = {"layer": ("weight", "bias"), "rms": ("weight",), "none": ()}[config.norm]
     return {f"{name}.{part}": (config.d_model,) for part in parts}

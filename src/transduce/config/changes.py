@@ -51,7 +51,7 @@ def flatten(changes: Mapping[str, Any]) -> dict[str, Any]:
         if section not in ("", SECTION_OF[name]):
             raise TransduceError(f"There is no setting called {key!r}. Did you mean {name}?")
         if isinstance(value, str) and value.lower() == "none":
-            value = None
+            value = "none" if name in ("positions", "norm") else None  # for these it is a kind
         if name == "freeze" and isinstance(value, str | None):
             value = [part.strip() for part in (value or "").split(",") if part.strip()]
         result[name] = tuple(value) if isinstance(value, list) else value

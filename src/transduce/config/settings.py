@@ -23,12 +23,13 @@ class ModelConfig:
     d_k: int = between(0, 2**14, 0)  # 0 stands for d_model / heads, here and in d_v
     d_v: int = between(0, 2**14, 0)
     dropout: float = between(0, 0.99, 0.1)
-    positions: Literal["sinusoidal", "learned", "relative"] = "sinusoidal"
+    positions: Literal["sinusoidal", "learned", "relative", "none"] = "sinusoidal"
     max_positions: int = between(8, 2**16, 512)  # rows in a learned table
+    attention_window: int | None = between(1, 2**16, None)  # section 4: how far self-attention sees
 
     # Departures from the paper, for `auto` and for imported models.
     pre_norm: bool = False
-    norm: Literal["layer", "rms"] = "layer"
+    norm: Literal["layer", "rms", "none"] = "layer"
     norm_epsilon: float = between(1e-12, 1, 1e-5)
     activation: Literal["relu", "gelu", "gelu_tanh", "swish"] = "relu"
     gated: bool = False
@@ -38,6 +39,11 @@ class ModelConfig:
     source_vocabulary_size: int | None = between(1, 2**20, None)  # for a source matrix of its own
     tied_output: bool = True
     output_bias: bool = False
+
+    # Parts that an ablation can take out, as it can the positions and the norm.
+    feed_forward: bool = True
+    residual: bool = True
+    scaled_attention: bool = True
 
     def __post_init__(self) -> None:
         check_fields(self)

@@ -33,7 +33,10 @@ class NativeEngine:
         self, members: Sequence[tuple[ModelConfig, Tensors]], int8: bool, threads: int
     ) -> None:
         self.exact = not int8
-        self.d_k = members[0][0].d_k
+        first = members[0][0]
+        self.d_k = first.d_k
+        # Recorded queries are those that equation 1 would divide by √d_k.
+        self.gain = 1.0 if first.scaled_attention else first.d_k**0.5
         kernels = choose_kernels()
         try:
             self.core = _core.Engine([pack(*member, int8) for member in members], kernels, threads)
@@ -50,7 +53,7 @@ class NativeEngine:
     ) -> Scored:
         ids, best, chosen, records = _core.score(self.core, source, fed, target, k, attention)
         recorded = {
-            kind: Attention(queries[..., : self.d_k], keys[..., : self.d_k], weights)
+            kind: Attention(self.gain * queries[..., : self.d_k], keys[..., : self.d_k], weights)
             for kind, (queries, keys, weights) in zip(
                 ("encoder", "decoder", "cross"), records, strict=False
             )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from transduce import _core
 from transduce.config import ModelConfig
 from transduce.folder import StoredWeights, Tensors
-from transduce.layout import SUBLAYERS, relative_buckets
+from transduce.layout import relative_buckets, sublayers
 
 PANEL = 16  # heads are padded with zeros to a multiple of this, so attention has no remainders
 
@@ -37,10 +37,14 @@ class _Packer:
             self.d_k,
             self.d_v,
             config.length_limit,
-            config.d_k**-0.5,
+            config.d_k**-0.5 if config.scaled_attention else 1,
             config.pre_norm,
             _core.Activation[config.activation],
         )
+        if config.attention_window:
+            shape.window = config.attention_window
+        if not config.residual:
+            shape.residual = False
         encoder = self.stack("encoder", config.encoder_layers, source)
         decoder = self.stack("decoder", config.decoder_layers, embedding)
         return _core.Model(shape, encoder, decoder, output)
@@ -50,12 +54,12 @@ class _Packer:
         layers, norm = [], None
         for index in range(depth):
             layer, parts = f"{name}.layers.{index}", {}
-            for kind in SUBLAYERS[name]:
+            for kind in sublayers(config, name):
                 # The core normalises on the way in, so under post-norm each norm moves on by one.
                 own = self.norm(f"{layer}.{kind}_residual.norm")
                 parts[kind] = self.sublayer(layer, kind, own if config.pre_norm else norm)
                 norm = own
-            layers.append(_core.Layer(parts["self"], parts.get("cross"), parts["feed"]))
+            layers.append(_core.Layer(parts["self"], parts.get("cross"), parts.get("feed")))
         positions = relative = None
         if config.positions == "learned":
             positions = self.weights[f"{name}.positions.table"][:limit].ravel()
@@ -64,6 +68,8 @@ class _Packer:
             offsets = np.arange(-limit, limit + 4).clip(-reach, reach)
             buckets = relative_buckets(config, causal=name == "decoder")[offsets + reach]
             relative = self.weights[f"{name}.positions.relative.table"][buckets].T.ravel()
+        if config.positions == "none":  # the same as relative positions that say nothing
+            relative = np.zeros(config.heads * (2 * limit + 4), np.float32)
         last = self.norm(f"{name}.norm") if config.pre_norm else own
         return _core.Stack(embedding, positions, relative, layers, last)
 
@@ -82,7 +88,9 @@ class _Packer:
             norm, self.linear(name, ["w_q"]), self.linear(name, ["w_k", "w_v"]), out
         )
 
-    def norm(self, name: str) -> _core.Norm:
+    def norm(self, name: str) -> _core.Norm | None:
+        if self.config.norm == "none":
+            return None
         bias = self.weights[f"{name}.bias"] if self.config.norm == "layer" else None
         return _core.Norm(self.weights[f"{name}.weight"], bias, self.config.norm_epsilon)
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from transduce.config import ModelConfig
 from transduce.errors import TransduceError
 from transduce.model.fast import accelerate, product
+from transduce.model.restricted import RestrictedAttention
 from transduce.model.transformer import (
     Cache,
     KeysValues,
@@ -133,12 +134,13 @@ class TorchDecoding:
         self.sentence, self.length = self.sentence[parents], self.length[parents]
         self.source_length = self.source_length[parents]
         rows, n, m = self._tensor(parents), self.length.max(), self.source_length.max()
-        for caches in self.caches:
+        for model, caches in zip(self.models, self.caches, strict=True):
+            seen = min(n, model.config.attention_window or n)
             for cache in caches:
                 if not same_sentences:
                     cache.memory = _select(cache.memory, rows, slice(m))
                 if cache.past is not None:
-                    cache.past = _select(cache.past, rows, slice(-n, None)) if n else None
+                    cache.past = _select(cache.past, rows, slice(-seen, None)) if n else None
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self.device)
@@ -184,13 +186,15 @@ def _recording(model: nn.Module) -> Iterator[dict[str, list[tuple[Tensor, ...]]]
     kinds: dict[nn.Module, str] = {
         module: "cross" if "cross" in name else name.partition(".")[0]
         for name, module in model.named_modules()
-        if isinstance(module, ScaledDotProductAttention)
+        if isinstance(module, ScaledDotProductAttention | RestrictedAttention)
     }
     thread = get_ident()
 
     def record(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         if get_ident() == thread:
             q, k, _, mask = inputs
+            if isinstance(module, RestrictedAttention):
+                mask = mask + module.as_mask(q.size(2), q.device)
             records.setdefault(kinds[module], []).append((q, k, attention_weights(q, k, mask)))
 
     hooks = [module.register_forward_pre_hook(record) for module in kinds]

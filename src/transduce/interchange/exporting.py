@@ -30,7 +30,7 @@ print(tokenizer.decode(ids[1:], skip_special_tokens=True))  # the first id start
 
 
 def export_ctranslate2(model: Path, out: Path) -> None:
-    description = folder.read_description(model)
+    description = _exportable(model)
     vocabulary = description.vocabulary
     prefix = [vocabulary.source.pieces[index] for index in vocabulary.prefix]
     example = _CTRANSLATE2_EXAMPLE.format(prefix=f"{prefix} + " if prefix else "")
@@ -38,7 +38,7 @@ def export_ctranslate2(model: Path, out: Path) -> None:
 
 
 def export_transformers(model: Path, out: Path) -> None:
-    description = folder.read_description(model)
+    description = _exportable(model)
     config, vocabulary = description.config, description.vocabulary
     obstacles = {
         family: [
@@ -59,6 +59,25 @@ def export_transformers(model: Path, out: Path) -> None:
     prefix = vocabulary.source.decode(vocabulary.prefix)
     example = _TRANSFORMERS_EXAMPLE.format(prefix=f"{prefix + ' '!r} + " if prefix else "")
     _export(model, description, nearest.write, example, out)
+
+
+def _exportable(model: Path) -> Description:
+    description = folder.read_description(model)
+    config = description.config
+    ours_alone = {
+        "attention_window": config.attention_window is not None,
+        "positions": config.positions == "none",
+        "norm": config.norm == "none",
+        "feed_forward": not config.feed_forward,
+        "residual": not config.residual,
+        "scaled_attention": not config.scaled_attention,
+    }
+    found = [f"{name} is {getattr(config, name)}" for name, used in ours_alone.items() if used]
+    if found:
+        raise TransduceError(
+            f"This model cannot be exported: {' and '.join(found)}. Only transduce can run it."
+        )
+    return description
 
 
 def _export(

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from transduce.config import ModelConfig
-from transduce.model import variants
+from transduce.model import ablations, variants
 
 KeysValues = tuple[Tensor, Tensor]  # [batch, h, m, d_k] and [batch, h, m, d_v]
 
@@ -65,6 +65,7 @@ class Encoder(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         self.layers = nn.ModuleList(EncoderLayer(config) for _ in range(config.encoder_layers))
         self.norm = make_norm(config) if config.pre_norm else nn.Identity()
+        ablations.alter(self, config, causal=False)  # leaves the paper's model as it is
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         x, mask = self.positions(x, mask, torch.arange(x.size(1), device=x.device))
@@ -96,6 +97,8 @@ class Decoder(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         self.layers = nn.ModuleList(DecoderLayer(config) for _ in range(config.decoder_layers))
         self.norm = make_norm(config) if config.pre_norm else nn.Identity()
+        self.mask = causal_mask
+        ablations.alter(self, config, causal=True)
 
     def start(self, memory: Tensor) -> list[Cache]:
         layers = cast(Sequence[DecoderLayer], self.layers)
@@ -110,7 +113,7 @@ class Decoder(nn.Module):
     ) -> Tensor:
         """Decode a whole target or, given a `step` (its positions and mask), one more token."""
         n = x.size(1)
-        positions, mask = step or (torch.arange(n, device=x.device), causal_mask(n, x.device))
+        positions, mask = step or (torch.arange(n, device=x.device), self.mask(n, x.device))
         x, mask = self.positions(x, mask, positions)
         x = self.dropout(x)
         for layer, cache in zip(self.layers, caches, strict=True):
@@ -179,8 +182,8 @@ class LayerNorm(nn.Module):
 
 
 def make_norm(config: ModelConfig) -> nn.Module:
-    kind = LayerNorm if config.norm == "layer" else variants.RMSNorm
-    return kind(config.d_model, config.norm_epsilon)
+    kinds = {"layer": LayerNorm, "rms": variants.RMSNorm, "none": nn.Identity}
+    return kinds[config.norm](config.d_model, config.norm_epsilon)
 
 
 # 3.2 Attention

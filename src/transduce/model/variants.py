@@ -44,6 +44,9 @@ class RelativePositions(nn.Module):
     def forward(self, n: int, m: int) -> Tensor:
         """[1, h, n, m], for queries that are the last n of m positions."""
         keys = torch.arange(m, device=self.table.device)
-        offsets = (keys - keys[m - n :, None]).clamp(-self.reach, self.reach)
-        bias = nn.functional.embedding(self.buckets[offsets + self.reach], self.table)
-        return bias.permute(2, 0, 1)[None]
+        return self.at(keys - keys[m - n :, None])[None]
+
+    def at(self, offsets: Tensor) -> Tensor:
+        """[h, n, m], for [n, m] offsets from query to key."""
+        rows = self.buckets[offsets.clamp(-self.reach, self.reach) + self.reach]
+        return nn.functional.embedding(rows, self.table).permute(2, 0, 1)
