@@ -4,8 +4,8 @@ import hashlib
 import io
 import json
 import logging
+import sys
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,6 +60,17 @@ class Subwords:
             ids += self._processor.encode("\n" + part)[2:]
         return ids
 
+    def encode_many(self, texts: list[str], threads: int) -> list[list[int]]:
+        """What `encode` gives for each of some texts that are in NFC, on several threads."""
+        if self.order is not None:
+            spelled = self._processor.encode(texts, out_type=str, num_threads=threads)
+            return [[self.ids.get(piece, self.unknown) for piece in each] for each in spelled]
+        encoded = self._processor.encode(texts, num_threads=threads)
+        return [
+            self.encode(text) if SPACE in text else ids
+            for text, ids in zip(texts, encoded, strict=True)
+        ]
+
     def decode(self, ids: Sequence[int]) -> str:
         spelled = b"".join([self.spellings[index] for index in ids])
         return spelled.decode(errors="replace").removeprefix(" ")
@@ -100,6 +111,20 @@ class Vocabulary:
     def encode_target(self, text: str) -> list[int]:
         return [*self.target.encode(text), self.end]
 
+    def encode_pairs(
+        self, sources: list[str], targets: list[str], threads: int
+    ) -> tuple[list[list[int]], list[list[int]]]:
+        """`encode_source` and `encode_target` for many texts that are in NFC."""
+        encoded = (
+            self.source.encode_many(sources, threads),
+            self.target.encode_many(targets, threads),
+        )
+        for source, target in zip(*encoded, strict=True):
+            source[:0] = self.prefix
+            source.append(self.source_end)
+            target.append(self.end)
+        return encoded
+
     def writable(self, rows: int) -> NDArray[np.bool_]:
         """Which of a model's output rows may appear in a translation."""
         mask = self._where(rows, bool)
@@ -137,16 +162,22 @@ def fingerprint(files: dict[str, bytes]) -> str:
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
+def _alphabet_size(sentences: Sequence[str]) -> int:
+    """The rarest characters, one in 10,000 of the text, are spelled in bytes and do not count."""
+    counts = np.zeros(sys.maxunicode + 1, np.int64)
+    for start in range(0, len(sentences), 10_000):
+        text = "".join(sentences[start : start + 10_000])
+        found = np.bincount(np.frombuffer(text.encode("utf-32-le"), "<u4"))
+        counts[: len(found)] += found
+    common = np.sort(counts[counts > 0])[::-1]
+    return int(np.searchsorted(np.cumsum(common) / common.sum(), 0.9999)) + 1
+
+
 def learn_vocabulary(sentences: Sequence[str], size: int) -> Vocabulary:
     """A joint byte-pair encoding that can spell any text, as near to `size` as the text allows."""
     # SentencePiece keeps ▅ for itself, and would skip every sentence that has one.
     sentences = [sentence.replace("▅", " ") for sentence in sentences]
-    characters: Counter[str] = Counter()
-    for sentence in sentences:
-        characters.update(sentence)
-    # The rarest characters, one in 10,000 of the text, are spelled in bytes.
-    covered = np.cumsum(sorted(characters.values(), reverse=True)) / characters.total()
-    alphabet = int(np.searchsorted(covered, 0.9999)) + 1
+    alphabet = _alphabet_size(sentences)
     model = io.BytesIO()
     SentencePieceTrainer.train(
         sentence_iterator=iter(sentences),

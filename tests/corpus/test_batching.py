@@ -1,10 +1,12 @@
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from transduce.corpus.batching import EncodedPairs
+from transduce.corpus import batching
+from transduce.corpus.batching import EncodedPairs, Sequences
 
 START = 2
 sequences = st.lists(st.integers(3, 99), min_size=1, max_size=20)
@@ -57,3 +59,41 @@ def test_batches_waste_little_on_padding_and_differ_by_epoch_and_seed():
     assert sum(batch.source_lengths.sum() + batch.tokens for batch in batches) > 0.95 * padded
     starts = [(1, 0), (1, len(pairs)), (2, 0)]
     assert len({tuple(next(pairs.stream(1000, seed, seen))) for seed, seen in starts}) == 3
+
+
+@given(corpora, budgets)
+def test_a_group_ends_only_where_the_next_pair_would_not_fit(corpus, budget):
+    widths = np.array([max(map(len, pair)) for pair in corpus])
+    groups = np.split(widths, batching._cuts(widths, budget))
+    for group, following in pairwise(groups):
+        assert (len(group) + 1) * max(*group, following[0]) > budget
+
+
+def mixed(sizes, weights):
+    lengths = np.random.default_rng(0).integers(1, 9, sum(sizes))
+    side = Sequences(np.zeros(lengths.sum(), np.uint16), lengths.astype(np.int32))
+    return EncodedPairs.mixed([side, side], START, sizes, weights)
+
+
+@pytest.mark.parametrize("window", [1000, 30])
+def test_an_epoch_has_each_corpus_by_its_weight_and_fractions_take_turns(monkeypatch, window):
+    monkeypatch.setattr(batching, "WINDOW", window)
+    pairs = mixed([10, 0, 40, 20, 5], [2.5, 3, 0.25, 1, 0.001])
+    assert (len(pairs), pairs.epoch_size) == (75, 56)
+    rows = np.concatenate(list(islice(pairs.stream(40, 1), 500)))
+    epochs = [np.bincount(rows[56 * n : 56 * (n + 1)], minlength=75) for n in range(40)]
+    for counts in epochs:
+        assert sorted(counts[:10]) == [2] * 5 + [3] * 5
+        assert sorted(counts[10:50]) == [0] * 30 + [1] * 10
+        assert list(counts[50:70]) == [1] * 20
+        assert counts[70:].sum() == 1
+    assert sum(epochs).min() > 0
+
+
+@given(st.integers(0, 60), st.integers(5, 100))
+def test_a_mixed_stream_in_windows_takes_up_where_another_stopped(monkeypatch, taken, window):
+    monkeypatch.setattr(batching, "WINDOW", window)
+    pairs = mixed([10, 40], [2.5, 0.7])
+    whole = [rows.tolist() for rows in islice(pairs.stream(20, 1), taken + 5)]
+    resumed = pairs.stream(20, 1, seen=sum(map(len, whole[:taken])))
+    assert [rows.tolist() for rows in islice(resumed, 5)] == whole[taken:]

@@ -74,3 +74,11 @@ def test_repeats_and_validation_pairs_are_found_after_tidying():
     assert describe(counts) == (
         "Kept 2 of 5 pairs; dropped 2 (duplicate), 1 (also in the validation data)."
     )
+
+
+@given(st.lists(st.integers(0, 60), max_size=200), st.integers(1, 20))
+def test_the_first_of_each_pair_is_kept_across_chunks(monkeypatch, numbers, chunk):
+    monkeypatch.setattr("transduce.corpus.cleaning.CHUNK_PAIRS", chunk)
+    pairs, counts = [(f"dog {n}", f"Hund {n}") for n in numbers], Counter()
+    assert list(clean(pairs, counts)) == list(dict.fromkeys(pairs))
+    assert (counts["kept"], counts.total()) == (len(set(pairs)), len(pairs))

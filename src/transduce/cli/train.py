@@ -10,6 +10,7 @@ def train(
     *corpus: Path,
     out: Path,
     valid: Valid = None,
+    weights: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
     source_language: From = None,
     target_language: To = None,
     preset: Literal["auto", "tiny", "base", "big"] = "auto",
@@ -30,6 +31,8 @@ def train(
         corpora may follow one another.
     out
         The run folder, which always holds the best model so far.
+    weights
+        For each corpus, how often an epoch has each of its pairs, as in --weights 2 0.5.
     preset
         auto fits the data and the budget; base and big are the paper's.
     minutes
@@ -52,6 +55,7 @@ def train(
         corpus,
         out,
         valid=valid,
+        weights=weights,
         source_language=source_language,
         target_language=target_language,
         preset=preset,

@@ -3,20 +3,23 @@
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
 
+WINDOW = 1_000_000  # The most pairs that are sorted by length together.
+
 
 class Sequences:
     """Many lists of ids, end to end in one array."""
 
-    def __init__(self, ids: "array[int]", lengths: "array[int]") -> None:
-        self.ids = np.asarray(ids, np.int32)
-        self.lengths = np.asarray(lengths, np.int64)
-        self.starts = np.cumsum(self.lengths) - self.lengths
+    def __init__(self, ids: NDArray[Any], lengths: NDArray[Any]) -> None:
+        self.ids, self.lengths = ids, lengths
+        self.starts = np.cumsum(lengths, dtype=np.int64)
+        self.starts -= lengths
 
     def padded(self, rows: Indices) -> Indices:
         """[rows, longest]. The padding is arbitrary ids: only lengths say where a row ends."""
@@ -46,36 +49,47 @@ class EncodedPairs:
             for (ids, lengths), sequence in zip(sides, pair, strict=True):
                 ids.extend(sequence)
                 lengths.append(len(sequence))
-        self.source, self.target = (Sequences(*side) for side in sides)
+        self.source, self.target = (
+            Sequences(np.asarray(ids, np.int32), np.asarray(lengths, np.int64))
+            for ids, lengths in sides
+        )
         self.start = start
+        self.mixture = [(len(self), len(self))]  # each corpus's pairs, and how many an epoch takes
+
+    @classmethod
+    def mixed(
+        cls, sides: Sequence[Sequences], start: int, sizes: Sequence[int], weights: Sequence[float]
+    ) -> Self:
+        """Corpora that lie end to end. An epoch has each pair `weight` times, on average."""
+        pairs = cls([], start)
+        pairs.source, pairs.target = sides
+        pairs.mixture = [
+            (size, max(1, round(size * weight)))
+            for size, weight in zip(sizes, weights, strict=True)
+            if size
+        ]
+        return pairs
 
     def __len__(self) -> int:
         return len(self.source.lengths)
+
+    @property
+    def epoch_size(self) -> int:
+        return sum(taken for _, taken in self.mixture)
 
     def batch(self, rows: Indices) -> Batch:
         target = self.target.padded(rows)
         fed = np.roll(target, 1, axis=1)
         fed[:, 0] = self.start
-        source = self.source.padded(rows)
-        return Batch(source, self.source.lengths[rows], fed, target, self.target.lengths[rows])
+        source_lengths, target_lengths = self._lengths(rows)
+        return Batch(self.source.padded(rows), source_lengths, fed, target, target_lengths)
 
     def groups(self, budget: int, rng: np.random.Generator) -> list[Indices]:
         """Every pair once, in shuffled groups of at most `budget` tokens a side, padding included.
 
         A pair longer than the budget is a group of its own.
         """
-        source, target = self.source.lengths, self.target.lengths
-        # Sources go up within one target length and down within the next, so that a group which
-        # spans two target lengths still has sources of like length.
-        order = np.lexsort((rng.random(len(self)), np.where(target % 2, source, -source), target))
-        cuts, count, widest = [], 0, 0
-        for place, width in enumerate(np.maximum(source, target)[order].tolist()):
-            count, widest = count + 1, max(widest, width)
-            if count > 1 and count * widest > budget:
-                cuts.append(place)
-                count, widest = 1, width
-        groups = np.split(order, cuts)
-        return [groups[index] for index in rng.permutation(len(groups))]
+        return self._grouped(np.arange(len(self)), budget, rng)
 
     def passes(self, rows: Indices, budget: int) -> list[Batch]:
         """One group, as the fewest equal batches that fit in `budget`."""
@@ -85,10 +99,56 @@ class EncodedPairs:
 
     def stream(self, budget: int, seed: int, seen: int = 0) -> Iterator[Indices]:
         """Groups without end, epoch after epoch, taking up after the first `seen` pairs."""
-        epoch, skip = divmod(seen, len(self))
+        epoch, skip = divmod(seen, self.epoch_size)
         while True:
-            for rows in self.groups(budget, np.random.default_rng([seed, epoch])):
-                if skip < len(rows):
-                    yield rows[skip:]
-                skip = max(0, skip - len(rows))
+            for window, rng in self._windows(seed, epoch):
+                if skip >= len(window):
+                    skip -= len(window)
+                    continue
+                for rows in self._grouped(window.astype(np.int64), budget, rng):
+                    if skip < len(rows):
+                        yield rows[skip:]
+                    skip = max(0, skip - len(rows))
             epoch += 1
+
+    def _windows(self, seed: int, epoch: int) -> Iterator[tuple[NDArray[Any], np.random.Generator]]:
+        """An epoch's rows, dealt at random into equal parts, each with a generator of its own."""
+        rng = np.random.default_rng([seed, epoch])
+        rows = np.empty(self.epoch_size, np.uint32)
+        first = place = 0
+        for size, taken in self.mixture:
+            whole = taken - taken % size
+            own = np.arange(first, first + size, dtype=np.uint32)
+            rows[place : place + whole].reshape(-1, size)[:] = own
+            if whole < taken:
+                rng.shuffle(own)
+                rows[place + whole : place + taken] = own[: taken - whole]
+            first, place = first + size, place + taken
+        if len(rows) <= WINDOW:
+            yield rows, rng
+        else:
+            rng.shuffle(rows)
+            windows = np.array_split(rows, -(-len(rows) // WINDOW))
+            yield from zip(windows, rng.spawn(len(windows)), strict=True)
+
+    def _grouped(self, rows: Indices, budget: int, rng: np.random.Generator) -> list[Indices]:
+        source, target = self._lengths(rows)
+        # Sources go up within one target length and down within the next, so that a group which
+        # spans two target lengths still has sources of like length.
+        order = np.lexsort((rng.random(len(rows)), np.where(target % 2, source, -source), target))
+        groups = np.split(rows[order], _cuts(np.maximum(source, target)[order], budget))
+        return [groups[index] for index in rng.permutation(len(groups))]
+
+    def _lengths(self, rows: Indices) -> tuple[Indices, Indices]:
+        source, target = self.source.lengths[rows], self.target.lengths[rows]
+        return source.astype(np.int64), target.astype(np.int64)
+
+
+def _cuts(widths: Indices, budget: int) -> list[int]:
+    """Where groups begin, after the first, if each takes as many of the next pairs as fit."""
+    cuts = [0]
+    while (first := cuts[-1]) < len(widths):
+        widest = np.maximum.accumulate(widths[first : first + budget // widths[first]])
+        padded = widest * np.arange(1, len(widest) + 1)
+        cuts.append(first + max(1, int(padded.searchsorted(budget, side="right"))))
+    return cuts[1:-1]

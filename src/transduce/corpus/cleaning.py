@@ -4,6 +4,10 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import compress, islice
+
+import numpy as np
+from numpy.typing import NDArray
 
 from transduce.corpus.reading import Pair
 from transduce.text.languages import HAN, KANA, SOUTH_EAST_ASIAN
@@ -17,6 +21,8 @@ NO_WORDS = "no words on one side"
 LENGTH_RATIO = "implausible length ratio"
 HELD_OUT = "also in the validation data"
 DUPLICATE = "duplicate"
+
+CHUNK_PAIRS = 10_000
 
 _MAX_LETTERS_A_WORD = 20  # On average, over a side of the greatest length allowed.
 _MAX_RATIO = 4
@@ -37,20 +43,50 @@ def clean(
     max_words: int = 256,
 ) -> Iterator[Pair]:
     """The pairs worth training on, tidied. Each pair is counted as kept or under one reason."""
-    reserved = {_fingerprint(tidy(source), tidy(target)) for source, target in held_out}
-    seen: set[int] = set()
-    for raw_source, raw_target in pairs:
-        source, target = tidy(raw_source), tidy(raw_target)
-        if fault := _fault(source, target, max_words):
-            counts[fault] += 1
-        elif (fingerprint := _fingerprint(source, target)) in reserved:
-            counts[HELD_OUT] += 1
-        elif fingerprint in seen:
-            counts[DUPLICATE] += 1
-        else:
-            seen.add(fingerprint)
-            counts[KEPT] += 1
-            yield source, target
+    return Cleaner(counts, held_out, max_words).clean(pairs)
+
+
+class Cleaner:
+    """Cleans one corpus after another, and finds the duplicates among them all."""
+
+    def __init__(self, counts: Counter[str], held_out: Iterable[Pair], max_words: int) -> None:
+        self._counts, self._max_words = counts, max_words
+        self._reserved = {_fingerprint(tidy(source), tidy(target)) for source, target in held_out}
+        # Sorted runs of fingerprints, each over twice the next: 8 bytes a pair, to a set's 70.
+        self._seen: list[NDArray[np.uint64]] = []
+
+    def clean(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        sound = self._sound(pairs)
+        while chunk := list(islice(sound, CHUNK_PAIRS)):
+            tidied, fingerprints = zip(*chunk, strict=True)
+            new = self._first_sightings(np.frombuffer(b"".join(fingerprints), np.uint64))
+            kept = list(compress(tidied, new.tolist()))
+            self._counts.update(+Counter({KEPT: len(kept), DUPLICATE: len(chunk) - len(kept)}))
+            yield from kept
+
+    def _sound(self, pairs: Iterable[Pair]) -> Iterator[tuple[Pair, bytes]]:
+        for raw_source, raw_target in pairs:
+            source, target = tidy(raw_source), tidy(raw_target)
+            if fault := _fault(source, target, self._max_words):
+                self._counts[fault] += 1
+            elif (fingerprint := _fingerprint(source, target)) in self._reserved:
+                self._counts[HELD_OUT] += 1
+            else:
+                yield (source, target), fingerprint
+
+    def _first_sightings(self, fingerprints: NDArray[np.uint64]) -> NDArray[np.bool_]:
+        new, places = np.unique(fingerprints, return_index=True)
+        for run in self._seen:
+            unseen = run.take(run.searchsorted(new), mode="clip") != new
+            new, places = new[unseen], places[unseen]
+        if len(new):
+            while self._seen and len(self._seen[-1]) <= 2 * len(new):
+                new = np.concatenate([self._seen.pop(), new])
+            new.sort()
+            self._seen.append(new)
+        first = np.zeros(len(fingerprints), bool)
+        first[places] = True
+        return first
 
 
 def describe(counts: Counter[str]) -> str:
@@ -92,6 +128,6 @@ def _letters(text: str) -> int:
     return len(text) if text.isascii() else len(text) + 2 * len(_SYLLABLE.findall(text))
 
 
-def _fingerprint(source: str, target: str) -> int:
+def _fingerprint(source: str, target: str) -> bytes:
     """Small enough to remember for every pair, and the same in every process, unlike `hash`."""
-    return int.from_bytes(hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=8).digest())
+    return hashlib.blake2b(f"{source}\t{target}".encode(), digest_size=8).digest()

@@ -1,5 +1,6 @@
 """A corpus from the files that a user names: pairs of plain files, and files with both sides."""
 
+import hashlib
 import logging
 import re
 import shutil
@@ -39,24 +40,51 @@ log = logging.getLogger("transduce")
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     """One pair of plain files, or one file with both sides."""
 
-    name: str
+    files: tuple[Path, ...]
     languages: Wanted
     pairs: Callable[[], Iterator[Pair]]
+    reading: tuple[object, ...]  # all that decides the pairs, besides the content of the files
+
+    @property
+    def name(self) -> str:
+        return " and ".join(map(str, self.files))
 
 
 class Corpus:
     """Sentence pairs as they are written, blank sides included. Each pass reads the files anew."""
 
-    def __init__(self, parts: Sequence[_Part], languages: Wanted) -> None:
-        self._parts = parts
+    def __init__(self, parts: Sequence[Part], languages: Wanted) -> None:
+        self.parts = parts
         self.source_language, self.target_language = languages
+        self._stamps = {path: _stamp(path) for part in parts for path in part.files}
 
     def __iter__(self) -> Iterator[Pair]:
-        for part in self._parts:
+        for part in self.parts:
             yield from part.pairs()
+
+    def __str__(self) -> str:
+        return ", ".join(part.name for part in self.parts)
+
+    def identity(self) -> list[object]:
+        """Equal only for corpora of the same pairs, and much quicker to get than they are."""
+        return [[*part.reading, *map(_digest, part.files)] for part in self.parts]
+
+    def require_unchanged(self) -> None:
+        for path, stamp in self._stamps.items():
+            if _stamp(path) != stamp:
+                raise TransduceError(f"{path} changed while it was read. Wait until it is whole.")
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def open_corpus(
@@ -136,7 +164,7 @@ def _groups(paths: list[Path]) -> Iterator[list[Path]]:
         del rest[:size]
 
 
-def _plain_files(source: Path, target: Path, encoding: str | None) -> _Part:
+def _plain_files(source: Path, target: Path, encoding: str | None) -> Part:
     if source.samefile(target):
         log.warning("%s is both the source and the target.", source)
     languages = (file_language(source, target), file_language(target, source))
@@ -145,7 +173,8 @@ def _plain_files(source: Path, target: Path, encoding: str | None) -> _Part:
             f"{source} and {target} have tabs in every line, so each may hold both sides. If so, "
             "end their names in .tsv; if not, in their languages, as in train.en and train.de."
         )
-    return _Part(f"{source} and {target}", languages, partial(_aligned, source, target, encoding))
+    pairs = partial(_aligned, source, target, encoding)
+    return Part((source, target), languages, pairs, (encoding,))
 
 
 def _has_columns(path: Path, encoding: str | None) -> bool:
@@ -169,7 +198,7 @@ def _aligned(source: Path, target: Path, encoding: str | None) -> Iterator[Pair]
         )
 
 
-def _both_sides(path: Path, wanted: Wanted, encoding: str | None) -> _Part:
+def _both_sides(path: Path, wanted: Wanted, encoding: str | None) -> Part:
     columns = _open_columns(path, wanted, encoding)
     source, target = choose_columns(columns, wanted)
     languages = (column_language(columns.names[source]), column_language(columns.names[target]))
@@ -187,7 +216,8 @@ def _both_sides(path: Path, wanted: Wanted, encoding: str | None) -> _Part:
     def pairs() -> Iterator[Pair]:
         return ((row[source], row[target]) for row in columns.rows())
 
-    return _Part(str(path), languages, pairs)
+    reading = (encoding, _named_format(path), columns.names, source, target)
+    return Part((path,), languages, pairs, reading)
 
 
 def _open_columns(path: Path, wanted: Wanted, encoding: str | None) -> Columns:
@@ -222,7 +252,7 @@ def _evident_format(path: Path, encoding: str | None) -> str:
     return "table"
 
 
-def _require_agreement(part: _Part, wanted: Wanted) -> None:
+def _require_agreement(part: Part, wanted: Wanted) -> None:
     found = [_code(label) for label in part.languages]
     expected = [_code(label) for label in wanted]
     if any(one and other and one != other for one, other in zip(found, expected, strict=True)):

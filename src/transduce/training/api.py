@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from transduce.errors import TransduceError, require_torch
 from transduce.interchange.hub import resolve_model
 
 Name = str | PathLike[str]
+
+MAX_WEIGHT = 1000
 
 
 def train(
@@ -31,6 +34,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
     encoding: str | None = None,
+    weights: Sequence[float] | None = None,
 ) -> Path:
     """Train a translator, or resume the run in `out`, and return that folder.
 
@@ -56,6 +60,7 @@ def train(
     apply(Settings(), {k: v for k, v in changes.items() if SECTION_OF[k] != "model"})
     if not (paths := _paths(corpus)):
         raise TransduceError("Give a corpus: two files (source, then target) or one with both.")
+    weights = None if weights is None else _weights(weights)
     require_torch("Training")
     from transduce.training.run import run
 
@@ -69,8 +74,20 @@ def train(
         init=resolve_model(init, (source_language, target_language)) if init else None,
         changes=changes,
         started=started,
+        weights=weights,
     )
     return Path(out)
+
+
+def _weights(weights: Sequence[float]) -> list[float]:
+    listed = list(weights) if isinstance(weights, Iterable) else []
+    numbers = [float(each) for each in listed if isinstance(each, Real)]
+    if not listed or sum(0 < number <= MAX_WEIGHT for number in numbers) < len(listed):
+        raise TransduceError(
+            f"The weights must be a number for each corpus, over 0 and at most {MAX_WEIGHT:,}, "
+            f"not {weights!r:.60}."
+        )
+    return numbers
 
 
 def _paths(names: Name | Sequence[Name]) -> list[Path]:

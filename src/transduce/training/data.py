@@ -1,50 +1,49 @@
-"""From a user's files to clean training and validation pairs, and then to ids."""
+"""From a user's files to clean training and validation pairs, a vocabulary, and ids.
 
-import hashlib
+Each of the three is kept in the cache, so a later run on the same files does none of the work.
+"""
+
 import logging
-import random
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from transduce.corpus.batching import EncodedPairs
-from transduce.corpus.cleaning import clean, describe
-from transduce.corpus.reading import Pair, open_corpus
+from transduce.corpus.cache import Facts, cached
+from transduce.corpus.preparing import PAIRS_BETWEEN_LINES, prepare
+from transduce.corpus.reading import Corpus, Pair, open_corpus
+from transduce.corpus.stored import StoredPairs, map_ids, sample_rows, write_ids
 from transduce.errors import TransduceError
 from transduce.folder import Description
-from transduce.vocabulary import Vocabulary
+from transduce.vocabulary import Subwords, Vocabulary, learn_vocabulary
 
 log = logging.getLogger("transduce")
 
-MAX_HELD_OUT = 1000
-VOCABULARY_SAMPLE = 500_000  # pairs
+VOCABULARY_SAMPLE = 200_000  # pairs
 CHARACTERS_A_TOKEN = 4.2
+MAX_EPOCH = 2**30  # pairs, whose order takes four bytes each
 
 
 @dataclass(frozen=True)
 class Data:
-    train: list[Pair]
-    valid: list[Pair]
+    train: StoredPairs
+    valid: StoredPairs
     source_language: str | None
     target_language: str | None
     files: dict[str, list[str]]  # under "training" and "validation"
+    weights: list[float] | None  # of the corpora, unless each counts once
 
     @property
     def tokens(self) -> float:
-        """A guess at the tokens on one side, before there is a vocabulary."""
-        characters = sum(len(source) + len(target) for source, target in self.train) / 2
-        return characters / CHARACTERS_A_TOKEN + len(self.train)
+        """A guess at the tokens on one side, before there is a vocabulary. Repeats add nothing."""
+        return self.train.characters / 2 / CHARACTERS_A_TOKEN + len(self.train)
 
     def record(self) -> dict[str, dict[str, object]]:
         """What a resumed run must find unchanged."""
         return {
-            part: {"files": self.files[part], "pairs": len(pairs), "sha256": _digest(pairs)}
+            part: {"files": self.files[part], "pairs": len(pairs), "sha256": pairs.sha256}
             for part, pairs in (("training", self.train), ("validation", self.valid))
         }
-
-    def vocabulary_sample(self) -> list[str]:
-        return [side for pair in sample(self.train, VOCABULARY_SAMPLE) for side in pair]
 
 
 def load_data(
@@ -54,67 +53,83 @@ def load_data(
     encoding: str | None,
     max_words: int,
     model: Description | None,
+    weights: Sequence[float] | None = None,
 ) -> Data:
     """`model` is the one that training goes on from, whose languages are the default."""
     if model is not None:
         languages = languages[0] or model.source_language, languages[1] or model.target_language
     training = open_corpus(corpus, *languages, encoding)
-    languages = training.source_language, training.target_language
-    given = list(open_corpus(valid, *languages, encoding)) if valid else []
-    counts: Counter[str] = Counter()
-    pairs = list(clean(training, counts, held_out=given, max_words=max_words))
-    log.info(f"Training data: {describe(counts)}")
-    if len(pairs) < (1 if valid else 2):
+    if weights and len(weights) != len(training.parts):
         raise TransduceError(
-            f"{_names(corpus)}: too little is left to train on. {describe(counts)}"
+            f"Give one weight for each corpus: {len(training.parts)}, not {len(weights)}. "
+            "Two plain files are one corpus."
         )
-    if valid:
-        counts = Counter()
-        held_out = list(clean(given, counts, max_words=max_words))
-        log.info(f"Validation data: {describe(counts)}")
-        if not held_out:
-            raise TransduceError(
-                f"{_names(valid)}: nothing is left to validate on. {describe(counts)}"
-            )
-    else:
-        held_out = sample(pairs, min(MAX_HELD_OUT, max(1, len(pairs) // 20)))
-        reserved = set(held_out)
-        pairs = [pair for pair in pairs if pair not in reserved]
-        log.info(f"Held out {len(held_out):,} of them for validation, since none was given.")
+    languages = training.source_language, training.target_language
+    validation = open_corpus(valid, *languages, encoding) if valid else None
+    prepared = prepare(training, validation, max_words)
+    for line in prepared.report:
+        log.info(line)
+    mixture = list(weights) if weights and set(weights) != {1} else None
+    if mixture:
+        _report_mixture(training, prepared.train.sizes, mixture)
     files = {"training": list(map(str, corpus)), "validation": list(map(str, valid or corpus))}
-    return Data(pairs, held_out, *languages, files)
+    return Data(prepared.train, prepared.valid, *languages, files, mixture)
 
 
-def sample(pairs: list[Pair], size: int) -> list[Pair]:
-    """At most `size` pairs, in order, and the same ones whatever the run's seed."""
-    if len(pairs) <= size:
-        return pairs
-    return [pairs[index] for index in sorted(random.Random(0).sample(range(len(pairs)), size))]
+def learnt_vocabulary(data: Data, size: int) -> Vocabulary:
+    """A joint vocabulary, from a seeded sample of the training pairs."""
+
+    def build(folder: Path) -> Facts:
+        pairs = data.train.at(sample_rows(len(data.train), VOCABULARY_SAMPLE))
+        vocabulary = learn_vocabulary([side for pair in pairs for side in pair], size)
+        (folder / "joint.spm").write_bytes(vocabulary.source.model)
+        return {}
+
+    key = ["vocabulary", data.train.sha256, size, VOCABULARY_SAMPLE]
+    subwords = Subwords(cached(key, build, lambda folder, _: (folder / "joint.spm").read_bytes()))
+    return Vocabulary(subwords, subwords)
 
 
-def encode_training(pairs: list[Pair], vocabulary: Vocabulary, longest: int) -> EncodedPairs:
-    encoded = EncodedPairs(
-        (ids for _, ids in _fitting(pairs, vocabulary, longest)), vocabulary.start
-    )
-    _report("training", len(pairs), len(encoded), longest)
+def encode_training(data: Data, vocabulary: Vocabulary, longest: int, threads: int) -> EncodedPairs:
+    def build(folder: Path) -> Facts:
+        if len(data.train) >= PAIRS_BETWEEN_LINES:
+            log.info(f"Encoding {len(data.train):,} pairs, which later runs will find ready.")
+        return write_ids(folder, data.train, vocabulary, longest, threads)
+
+    def read(folder: Path, facts: Facts) -> EncodedPairs:
+        weights = data.weights or [1] * len(facts["sizes"])
+        return EncodedPairs.mixed(map_ids(folder, facts), vocabulary.start, facts["sizes"], weights)
+
+    framing = [vocabulary.prefix, vocabulary.source_end, vocabulary.end]
+    key = ["ids", data.train.sha256, data.train.sizes, vocabulary.fingerprint, framing, longest]
+    encoded = cached(key, build, read)
+    _report("training", len(data.train), len(encoded), longest)
     return encoded
 
 
 def choose_validation(
-    pairs: list[Pair], vocabulary: Vocabulary, longest: int, size: int
+    pairs: StoredPairs, vocabulary: Vocabulary, longest: int, size: int
 ) -> list[Pair]:
-    kept = [pair for pair, _ in _fitting(pairs, vocabulary, longest)]
+    kept = [
+        (source, target)
+        for source, target in pairs
+        if len(vocabulary.encode_source(source)) <= longest
+        and len(vocabulary.encode_target(target)) <= longest
+    ]
     _report("validation", len(pairs), len(kept), longest)
-    return sample(kept, size)
+    return [kept[row] for row in sample_rows(len(kept), size)]
 
 
-def _fitting(
-    pairs: list[Pair], vocabulary: Vocabulary, longest: int
-) -> Iterator[tuple[Pair, tuple[list[int], list[int]]]]:
-    for source, target in pairs:
-        ids = vocabulary.encode_source(source), vocabulary.encode_target(target)
-        if max(map(len, ids)) <= longest:
-            yield (source, target), ids
+def _report_mixture(corpus: Corpus, sizes: Sequence[int], weights: Sequence[float]) -> None:
+    total = sum(size * weight for size, weight in zip(sizes, weights, strict=True))
+    if total > MAX_EPOCH:
+        raise TransduceError(
+            f"These weights make an epoch of {total:,.0f} pairs, and the limit is {MAX_EPOCH:,}. "
+            "Divide them all by the same number."
+        )
+    for part, size, weight in zip(corpus.parts, sizes, weights, strict=True):
+        share = size * weight / total
+        log.info(f"{part.name}: {size:,} pairs at weight {weight:g}, {share:.1%} of an epoch.")
 
 
 def _report(part: str, total: int, kept: int, longest: int) -> None:
@@ -125,14 +140,3 @@ def _report(part: str, total: int, kept: int, longest: int) -> None:
         )
     if kept < total:
         log.info(f"Left out {total - kept:,} {part} pairs of over {longest} tokens (max_length).")
-
-
-def _digest(pairs: list[Pair]) -> str:
-    digest = hashlib.sha256()
-    for source, target in pairs:
-        digest.update(f"{source}\t{target}\n".encode())
-    return digest.hexdigest()
-
-
-def _names(paths: Sequence[Path]) -> str:
-    return ", ".join(map(str, paths))

@@ -30,6 +30,7 @@ class Plan:
     init: str | None
     settings: Settings
     data: dict[str, dict[str, Any]]
+    weights: list[float] | None = None  # of the corpora, unless each counts once
 
     def save(self, run: Path) -> None:
         folder.write_json(run / RUN, {"format_version": folder.FORMAT_VERSION, **asdict(self)})
@@ -47,7 +48,8 @@ def stored_plan(run: Path) -> Plan | None:
     content = folder.read_versioned(run / RUN)
     with folder.blamed_on(run / RUN):
         settings = apply(Settings(), content["settings"])
-        return Plan(content["preset"], content["init"], settings, content["data"])
+        weights = content.get("weights")
+        return Plan(content["preset"], content["init"], settings, content["data"], weights)
 
 
 def new_settings(
@@ -104,7 +106,13 @@ def resumed_plan(
             raise refuse(f"its {name} is {old}, not {new}")
     for name, (old, new) in changed.items():
         log.info(f"Note: {name} changes from {old} to {new} for the rest of the run.")
-    return replace(stored, settings=settings)
+    if data.weights != stored.weights:
+        old, new = (
+            " ".join(f"{weight:g}" for weight in weights) if weights else "1 each"
+            for weights in (stored.weights, data.weights)
+        )
+        log.info(f"Note: the weights change from {old} to {new} for the rest of the run.")
+    return replace(stored, settings=settings, weights=data.weights)
 
 
 def departures(settings: Settings) -> str:

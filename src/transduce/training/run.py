@@ -21,9 +21,16 @@ from transduce.interchange.hub import require_prefix_fits
 from transduce.layout import count_parameters
 from transduce.model.fast import accelerate
 from transduce.model.transformer import Transformer
+from transduce.training import curves
 from transduce.training import plan as planning
 from transduce.training.checkpoints import RunFolder, checkpoints, claim
-from transduce.training.data import Data, choose_validation, encode_training, load_data
+from transduce.training.data import (
+    Data,
+    choose_validation,
+    encode_training,
+    learnt_vocabulary,
+    load_data,
+)
 from transduce.training.hardware import Hardware
 from transduce.training.loss import batch_loss
 from transduce.training.optimizers import Optimizer
@@ -32,7 +39,6 @@ from transduce.training.progress import describe
 from transduce.training.schedule import peak_rate
 from transduce.training.trainer import Trainer
 from transduce.training.validation import TranslationValidator
-from transduce.vocabulary import learn_vocabulary
 
 log = logging.getLogger("transduce")
 
@@ -50,6 +56,7 @@ def run(
     init: Path | None,
     changes: Mapping[str, Any],
     started: float,
+    weights: Sequence[float] | None = None,
 ) -> None:
     with claim(out):
         stored = planning.stored_plan(out)
@@ -57,7 +64,8 @@ def run(
         known = folder.read_description(origin) if origin else None
         max_length = stored.settings.training.max_length if stored else Recipe.max_length
         max_words = changes.get("max_length", max_length)  # a word is at least one token
-        data = load_data(corpus, valid, languages, encoding, max_words, known)
+        weights = weights or (stored.weights if stored else None)
+        data = load_data(corpus, valid, languages, encoding, max_words, known, weights)
         if known:
             require_prefix_fits(known, (data.source_language, data.target_language))
         init_name = str(init.resolve()) if init else None
@@ -65,11 +73,11 @@ def run(
             plan = planning.resumed_plan(stored, preset, init_name, changes, data, out)
         else:
             settings = planning.new_settings(preset, changes, data, known)
-            plan = Plan(preset, init_name, settings, data.record())
+            plan = Plan(preset, init_name, settings, data.record(), data.weights)
         hardware = Hardware.of(plan.settings.training)
         description = _describe(plan, data, known)
         longest = min(plan.settings.training.max_length, description.config.length_limit)
-        pairs = encode_training(data.train, description.vocabulary, longest)
+        pairs = encode_training(data, description.vocabulary, longest, hardware.threads)
         if not stored and "max_source_length" not in changes:
             # A model is lost on inputs much longer than any that it was trained on.
             least = known.search.max_source_length if known else MIN_SOURCE_LIMIT
@@ -112,7 +120,7 @@ def _describe(plan: Plan, data: Data, known: Description | None) -> Description:
         return Description(
             config, known.vocabulary, search, data.source_language, data.target_language, origin
         )
-    vocabulary = learn_vocabulary(data.vocabulary_sample(), config.vocabulary_size)
+    vocabulary = learnt_vocabulary(data, config.vocabulary_size)
     rows = len(vocabulary.target)
     source_rows = rows if config.source_vocabulary_size else None
     config = replace(config, vocabulary_size=rows, source_vocabulary_size=source_rows)
@@ -166,6 +174,7 @@ def _train(
         model, loss, pairs, validator, optimizer, recipe, out, started, bool(plan.init)
     )
     state = trainer.train()
+    curves.plot(out.path)
     if recipe.minutes and state.step < recipe.warmup_steps and plan.preset != "auto":
         log.warning(
             f"The warm-up ({recipe.warmup_steps:,} steps) was longer than the run, and was "
@@ -181,7 +190,8 @@ def _train(
         log.info(f"Before fine-tuning: validation {describe(state.first_metrics)}.")
         if state.best_step == 0:
             log.warning("Fine-tuning did not improve on the starting model, so that one is kept.")
+    epochs = state.pairs_seen / pairs.epoch_size
     log.info(
-        f"After {state.step:,} steps ({state.pairs_seen / len(pairs):.1f} epochs), {out.path} "
+        f"After {state.step:,} steps ({epochs:.1f} epochs), {out.path} "
         f"holds the best model: validation {describe(state.best_metrics)}."
     )

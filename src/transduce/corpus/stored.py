@@ -1,0 +1,127 @@
+"""Clean pairs on disk, as text and as ids. No step holds more than a chunk of them."""
+
+import hashlib
+import mmap
+import random
+import weakref
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain, compress, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from transduce.corpus.batching import Sequences
+from transduce.corpus.cache import Facts
+from transduce.corpus.reading import Pair
+from transduce.vocabulary import Vocabulary
+
+CHUNK_PAIRS = 10_000
+CHUNK_BYTES = 2**21
+SIDES = ("source", "target")
+
+
+def write_pairs(path: Path, corpora: Iterable[Iterable[Pair]]) -> Facts:
+    """Write tidy pairs, one corpus after another, a pair to a line with a tab between its sides."""
+    digest, characters, sizes = hashlib.sha256(), 0, []
+    with path.open("wb") as file:
+        for corpus in map(iter, corpora):
+            size = 0
+            while lines := [f"{one}\t{other}\n" for one, other in islice(corpus, CHUNK_PAIRS)]:
+                text = "".join(lines)
+                file.write(content := text.encode())
+                digest.update(content)
+                characters += len(text) - 2 * len(lines)
+                size += len(lines)
+            sizes.append(size)
+    return {"sizes": sizes, "characters": characters, "sha256": digest.hexdigest()}
+
+
+class StoredPairs:
+    """What `write_pairs` wrote. Each pass reads the file anew."""
+
+    def __init__(self, path: Path, facts: Facts) -> None:
+        self.sizes: list[int] = facts["sizes"]  # the pairs of each corpus
+        self.characters: int = facts["characters"]
+        self.sha256: str = facts["sha256"]
+        self._file = path.open("rb")
+        weakref.finalize(self, self._file.close)
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return chain.from_iterable(zip(*sides, strict=True) for sides in self.chunks())
+
+    def chunks(self) -> Iterator[tuple[list[str], list[str]]]:
+        """Some sources and their targets at a time."""
+        place = self._file.seek(0)
+        while content := self._file.read(CHUNK_BYTES) + self._file.readline():
+            place += len(content)
+            sides = content.decode().replace("\t", "\n").split("\n")
+            yield sides[0:-1:2], sides[1::2]
+            self._file.seek(place)
+
+    def at(self, rows: Iterable[int]) -> Iterator[Pair]:
+        return compress(self, self._marked(rows))
+
+    def without(self, rows: Collection[int]) -> Iterator[Iterator[Pair]]:
+        """Each corpus in turn, less those rows. One must be read before the next is taken."""
+        flagged = zip(self, self._marked(rows), strict=True)
+        for size in self.sizes:
+            yield (pair for pair, marked in islice(flagged, size) if not marked)
+
+    def _marked(self, rows: Iterable[int]) -> bytearray:
+        marks = bytearray(len(self))
+        for row in rows:
+            marks[row] = True
+        return marks
+
+
+def sample_rows(total: int, size: int) -> Sequence[int]:
+    """At most `size` rows, in order, and the same ones whatever the run's seed."""
+    rows = range(total)
+    return rows if total <= size else sorted(random.Random(0).sample(rows, size))
+
+
+def write_ids(
+    folder: Path, pairs: StoredPairs, vocabulary: Vocabulary, longest: int, threads: int
+) -> Facts:
+    """Encode the pairs that have at most `longest` tokens a side."""
+    dtype = "<u2" if max(len(vocabulary.source), len(vocabulary.target)) <= 2**16 else "<u4"
+    fitting = []
+    with ExitStack() as stack:
+        files = [
+            [stack.enter_context((folder / f"{side}.{part}").open("wb")) for side in SIDES]
+            for part in ("ids", "lengths")
+        ]
+        for sources, targets in pairs.chunks():
+            sides = vocabulary.encode_pairs(sources, targets, threads)
+            lengths = np.array([list(map(len, side)) for side in sides], "<i4")
+            fitting.append(fits := lengths.max(axis=0) <= longest)
+            for side, counts, id_file, length_file in zip(sides, lengths, *files, strict=True):
+                ids = chain.from_iterable(compress(side, fits.tolist()))
+                id_file.write(np.fromiter(ids, dtype).tobytes())
+                length_file.write(counts[fits].tobytes())
+    corpora = np.split(np.concatenate(fitting), np.cumsum(pairs.sizes)[:-1])
+    return {"dtype": dtype, "sizes": [int(fits.sum()) for fits in corpora]}
+
+
+def map_ids(folder: Path, facts: Facts) -> list[Sequences]:
+    """The sources and the targets that `write_ids` wrote, which stay on disk."""
+    return [
+        Sequences(
+            _mapped(folder / f"{side}.ids", facts["dtype"]),
+            _mapped(folder / f"{side}.lengths", "<i4"),
+        )
+        for side in SIDES
+    ]
+
+
+def _mapped(path: Path, dtype: DTypeLike) -> NDArray[Any]:
+    if not path.stat().st_size:  # which cannot be mapped
+        return np.empty(0, dtype)
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)

@@ -1,0 +1,167 @@
+import hashlib
+import json
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from runs import Run, assert_same_outcome, before_call
+from toys import toy_pairs, write_corpus
+
+from transduce import TransduceError, train
+from transduce.corpus import cleaning, preparing, stored
+from transduce.training import data as loading
+from transduce.training.data import encode_training, learnt_vocabulary, load_data
+from transduce.training.optimizers import Optimizer
+from transduce.vocabulary import Subwords, Vocabulary
+
+PAIRS = toy_pairs(200)
+
+
+@pytest.fixture(autouse=True)
+def own_cache_and_small_chunks(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRANSDUCE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(cleaning, "CHUNK_PAIRS", 7)
+    monkeypatch.setattr(stored, "CHUNK_PAIRS", 11)
+    monkeypatch.setattr(stored, "CHUNK_BYTES", 500)
+
+
+def load(files, valid=(), languages=(None, None), encoding=None, max_words=256, weights=None):
+    paths = [list(map(Path, names)) for names in (files, valid)]
+    return load_data(*paths, languages, encoding, max_words, None, weights)
+
+
+def id_lists(encoded):
+    batch = encoded.batch(np.arange(len(encoded)))
+    sides = (batch.source, batch.source_lengths), (batch.target, batch.target_lengths)
+    lists = [[row[:n].tolist() for row, n in zip(*side, strict=True)] for side in sides]
+    return list(zip(*lists, strict=True))
+
+
+def test_the_held_out_pairs_and_the_digests_are_those_that_stored_runs_recorded(tmp_path):
+    files = write_corpus(tmp_path / "a", PAIRS[:90]) + write_corpus(tmp_path / "b", PAIRS[80:])
+    data = load(files)
+    held_out = [PAIRS[row] for row in sorted(random.Random(0).sample(range(200), 10))]
+    rest = [pair for pair in PAIRS if pair not in held_out]
+    assert (list(data.train), list(data.valid)) == (rest, held_out)
+    assert data.train.sizes == [len({*rest} & {*part}) for part in (PAIRS[:90], PAIRS[90:])]
+    text = "".join(f"{source}\t{target}\n" for source, target in rest)
+    assert data.record()["training"]["sha256"] == hashlib.sha256(text.encode()).hexdigest()
+    assert data.train.characters == sum(len(source + target) for source, target in rest)
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_mapped_ids_are_those_of_encoding_one_pair_at_a_time(tmp_path, imported):
+    odd = [("a ▁ b", "▁"), ("犬 🐕", "Ko\u0308ter"), ("dog " * 30, "Hund " * 30)]
+    files = write_corpus(tmp_path / "train", odd + PAIRS[1:])
+    data = load(files, write_corpus(tmp_path / "valid", PAIRS[:1]))
+    vocabulary = learnt_vocabulary(data, 380)
+    if imported:
+        target = Subwords(vocabulary.source.model, [*vocabulary.source.pieces[::-1][:60], "<unk>"])
+        vocabulary = Vocabulary(vocabulary.source, target, 1, 2, 4, prefix=(7, 8))
+    each = [(vocabulary.encode_source(s), vocabulary.encode_target(t)) for s, t in data.train]
+    for longest in (25, 256):
+        expected = [pair for pair in each if max(map(len, pair)) <= longest]
+        assert (len(expected) < len(each)) == (longest == 25)
+        assert id_lists(encode_training(data, vocabulary, longest, threads=2)) == expected
+
+
+def test_a_later_run_on_the_same_content_prepares_nothing(tmp_path, monkeypatch, capsys):
+    first = Run(tmp_path / "first")
+    assert first.train(steps=2) == 0
+    capsys.readouterr()
+    for module, name in [
+        (preparing, "_write"),
+        (loading, "learn_vocabulary"),
+        (loading, "write_ids"),
+    ]:
+        monkeypatch.setattr(module, name, lambda *_, name=name: pytest.fail(f"{name} was called"))
+    moved = [shutil.copy(name, tmp_path / f"moved{Path(name).suffix}") for name in first.corpus]
+    second = Run(tmp_path / "second", moved, first.valid)
+    assert second.train(steps=2) == 0
+    assert "Training data: Kept 120 of 120 pairs." in capsys.readouterr().err
+    assert_same_outcome(first, second)
+    assert second.train(steps=3) == 0
+
+
+def test_all_that_decides_the_pairs_is_in_the_key(tmp_path):
+    (table := tmp_path / "pairs.tsv").write_bytes(
+        b"en\tde\tfr\nthe door\tT\xfcr\tporte\nox\tUr\tyak\n"
+    )
+    valid = write_corpus(tmp_path / "valid", [("cat", "Katze")])
+
+    def pairs(valid=valid, languages=("en", "de"), encoding="cp1252", **others):
+        return list(load([table], valid, languages, encoding, **others).train)
+
+    assert pairs() == [("the door", "Tür"), ("ox", "Ur")]
+    assert pairs(encoding="cp1251")[0] == ("the door", "Tьr")
+    assert pairs(max_words=1) == [("ox", "Ur")]
+    assert pairs(write_corpus(tmp_path / "other", [("ox", "Ur")])) == [("the door", "Tür")]
+    assert pairs([shutil.copy(name, name + ".txt") for name in valid]) == pairs()
+    for name, renamed in zip(valid, french := [tmp_path / "v.en", tmp_path / "v.fr"], strict=True):
+        shutil.copy(name, renamed)
+    assert pairs(french, ("en", "fr"))[1] == ("ox", "yak")
+    table.write_bytes(table.read_bytes().replace(b"Ur", b"Ox"))
+    assert pairs()[1] == ("ox", "Ox")
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_cached(tmp_path, monkeypatch):
+    files = write_corpus(tmp_path / "train", PAIRS)
+    before_call(
+        monkeypatch, preparing, "_write", 1, lambda: write_corpus(tmp_path / "train", PAIRS[:50])
+    )
+    with pytest.raises(TransduceError, match="changed while it was read"):
+        load(files)
+    assert len(load(write_corpus(tmp_path / "train", PAIRS)).train) == 190
+
+
+def test_a_run_trains_the_same_without_a_cache(tmp_path, monkeypatch):
+    cached, uncached = Run(tmp_path / "cached"), Run(tmp_path / "uncached")
+    assert cached.train(steps=2) == 0
+    monkeypatch.setenv("TRANSDUCE_CACHE", cached.corpus[0])
+    assert uncached.train(steps=2) == 0
+    assert_same_outcome(cached, uncached)
+
+
+def test_the_vocabulary_is_learnt_from_a_sample(tmp_path, monkeypatch):
+    seen, learn = [], loading.learn_vocabulary
+    monkeypatch.setattr(loading, "VOCABULARY_SAMPLE", 50)
+    monkeypatch.setattr(loading, "learn_vocabulary", lambda *a: seen.extend(a[0]) or learn(*a))
+    data = load(write_corpus(tmp_path / "train", PAIRS))
+    learnt_vocabulary(data, 300)
+    rows = [list(data.train).index(pair) for pair in zip(seen[::2], seen[1::2], strict=True)]
+    assert len(set(rows)) == 50
+    assert min(rows) < 40 and max(rows) > 150
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    corpus = write_corpus(tmp_path / "a", PAIRS[:20]) + write_corpus(tmp_path / "b", PAIRS[20:120])
+    valid = write_corpus(tmp_path / "v", PAIRS[190:])
+    return lambda name: Run(tmp_path / name, corpus, valid)
+
+
+def test_a_mixed_run_records_its_weights_and_resumes_exactly(mixed, monkeypatch, capsys):
+    straight, broken, even = mixed("straight"), mixed("broken"), mixed("even")
+    assert straight.train("--weights", 2.5, 0.3, steps=14) == even.train(steps=14) == 0
+    assert "20 pairs at weight 2.5, 62.5% of an epoch" in capsys.readouterr().err
+    assert json.loads((straight.path / "run.json").read_text())["weights"] == [2.5, 0.3]
+    assert straight.rows[-1]["loss"] != even.rows[-1]["loss"]
+    with monkeypatch.context() as patches:
+        before_call(patches, Optimizer, "update", 9, lambda: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            broken.train("--weights", 2.5, 0.3, steps=14, save_seconds=0)
+    assert broken.train(steps=14) == 0  # the weights need not be given again
+    assert_same_outcome(broken, straight)
+    assert broken.train("--weights", 1, 1, steps=15) == 0
+    assert "the weights change from 2.5 0.3 to 1 each" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "weights", [[1], [1, 1, 1], [1, 0], [1, -1], [1, float("nan")], [1, 1e9], ["1", "2"], 2, []]
+)
+def test_mistaken_weights_are_refused(mixed, weights):
+    run = mixed("run")
+    with pytest.raises(TransduceError, match="for each corpus"):
+        train(run.corpus, run.path, weights=weights)
