@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from toys import SMALL, VARIANTS, random_folder, random_model
 from torch.utils._python_dispatch import TorchDispatchMode
+from toys import SMALL, VARIANTS, random_folder, random_model
 
 from transduce import TransduceError, Translator
 from transduce.config import Settings

@@ -6,9 +6,11 @@ import torch
 from torch import nn
 from toys import VARIANTS, random_model
 
-from transduce.model import fast
+from transduce.model import fast, products
 
-needs_onednn = pytest.mark.skipif(not fast.HAS_ONEDNN, reason="this PyTorch or CPU has no oneDNN")
+needs_onednn = pytest.mark.skipif(
+    not products.HAS_ONEDNN, reason="this PyTorch or CPU has no oneDNN"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +42,7 @@ def assert_twins_agree(plain, *inputs):
 def test_a_large_linear_layer_takes_the_fast_path_and_agrees(inputs, outputs, bias):
     x = torch.randn(31, 9, inputs).transpose(0, 1).requires_grad_()
     output = assert_twins_agree(nn.Linear(inputs, outputs, bias), x)
-    assert "_Product" in output.grad_fn.name()
+    assert "Linear" in output.grad_fn.next_functions[0][0].name()
 
 
 @needs_onednn
@@ -48,7 +50,7 @@ def test_a_large_linear_layer_takes_the_fast_path_and_agrees(inputs, outputs, bi
 def test_a_large_linear_layer_may_be_partly_frozen(frozen):
     layer = nn.Linear(128, 128).requires_grad_(frozen != "weights")
     output = assert_twins_agree(layer, torch.randn(300, 128, requires_grad=frozen != "input"))
-    assert "_Product" in output.grad_fn.name()
+    assert "Linear" in output.grad_fn.next_functions[0][0].name()
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -56,7 +58,7 @@ def test_the_accelerated_model_gives_the_same_logits_and_gradients(name):
     # ReLU is left out: at its corner, the last bit of an input decides a whole gradient.
     config = replace(VARIANTS[name], d_model=128, d_ff=160, activation="gelu", encoder_layers=1)
     source, target = torch.randint(50, (20, 15)), torch.randint(50, (20, 14))
-    assert target.numel() * config.d_model * config.d_ff >= fast.ONEDNN_FROM
+    assert target.numel() * config.d_model * config.d_ff >= products.ONEDNN_FROM
     assert_twins_agree(random_model(config), source, torch.randint(1, 16, (20,)), target)
 
 

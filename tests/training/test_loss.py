@@ -4,7 +4,7 @@ import torch
 from toys import VARIANTS, random_model
 
 from transduce.corpus.batching import EncodedPairs
-from transduce.model.fast import ONEDNN_FROM
+from transduce.model.products import ONEDNN_FROM
 from transduce.training.loss import CPU_LOGITS_AT_ONCE, FusedLoss, batch_loss, plain_loss
 
 

@@ -9,7 +9,8 @@ from transduce.training.optimizers import Optimizer, orthogonalise
 def give_gradients(model, seed):
     torch.manual_seed(seed)
     for parameter in model.parameters():
-        parameter.grad = torch.randn_like(parameter) * 10.0 ** -(seed % 3 * 4)
+        gradient = torch.randn_like(parameter) * 10.0 ** -(seed % 3 * 4)
+        parameter.grad = gradient if parameter.grad is None else parameter.grad.copy_(gradient)
 
 
 def test_adam_equals_pytorchs_at_the_papers_settings():

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 
 from transduce.config import ModelConfig
 from transduce.errors import TransduceError
-from transduce.model.fast import accelerate, product
+from transduce.model.fast import accelerate
+from transduce.model.products import product
 from transduce.model.restricted import RestrictedAttention
 from transduce.model.transformer import (
     Cache,

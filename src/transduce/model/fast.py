@@ -1,30 +1,26 @@
 """Faster twins of the model's plain parts. `accelerate` swaps them in; the weights are the same."""
 
-import os
+from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from transduce.model.transformer import LayerNorm, ScaledDotProductAttention
+from transduce.model import fused
+from transduce.model.packing import Spans
+from transduce.model.products import suits_onednn, workshop
+from transduce.model.transformer import (
+    FeedForward,
+    LayerNorm,
+    Residual,
+    ScaledDotProductAttention,
+)
 
 Model = TypeVar("Model", bound=nn.Module)
 
-# PyTorch sends float32 products to MKL, which is half as fast as its own oneDNN on AMD CPUs.
-# oneDNN takes longer to start, so it gets only products of at least this many multiplications.
-ONEDNN_FROM = 2**22
-HAS_ONEDNN = (
-    torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    and torch.backends.mkldnn.is_available()
-    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-)
 NOISE_SIZE = 2**22
-
-# oneDNN, and PyTorch's wrapper of it, each keep code for the last 1,024 shapes that they met.
-# Batches seldom repeat a shape, so that is 400 MB for nothing. Both read these at first use.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+LONGEST_FUSED = 1024  # tokens: the core keeps all of a head's weights, and PyTorch does not
 
 
 def accelerate(model: Model) -> Model:
@@ -34,48 +30,30 @@ def accelerate(model: Model) -> Model:
     return model
 
 
-def product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """a bᵀ + bias, outside autograd."""
-    if _suits_onednn(a, b):
-        return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
-    return nn.functional.linear(a, b, bias)
+def _rows(x: Tensor) -> Tensor:
+    return x.reshape(-1, x.size(-1)).contiguous()
 
 
-def outer_product(a: Tensor, b: Tensor) -> Tensor:
-    """aᵀ b, outside autograd. oneDNN copies its first operand, so the narrower one goes first."""
-    if _suits_onednn(a.T, b.T) and a.size(1) > b.size(1):
-        return product(b.T, a.T).T
-    return product(a.T, b.T)
-
-
-def _suits_onednn(a: Tensor, b: Tensor) -> bool:
-    large = a.numel() * b.size(0) >= ONEDNN_FROM
-    return HAS_ONEDNN and large and a.is_cpu and a.dtype == torch.float32
-
-
-class _Product(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        context.save_for_backward(x, weight)
-        return product(x, weight, bias)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight = context.saved_tensors
-        for_x, for_weight, for_bias = context.needs_input_grad
-        rows = gradient.flatten(0, -2)
-        return (
-            product(rows, weight.T).view(x.shape) if for_x else None,
-            outer_product(rows, x.flatten(0, -2)) if for_weight else None,
-            rows.sum(0) if for_bias else None,
-        )
+def _fusable(x: Tensor) -> bool:
+    shop = workshop(x)
+    return shop is not None and x.size(-1) % shop.width_step == 0
 
 
 class FastLinear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        if _suits_onednn(input, self.weight) and not torch.is_autocast_enabled("cpu"):
-            return _Product.apply(input, self.weight, self.bias)
-        return super().forward(input)
+    def forward(self, input: Tensor, relu: bool = False) -> Tensor:
+        large = suits_onednn(input, self.weight) and not torch.is_autocast_enabled("cpu")
+        if large or workshop(input):
+            rows = fused.Linear.apply(_rows(input), self.weight, self.bias, relu)
+            return rows.view(*input.shape[:-1], -1)
+        out = super().forward(input)
+        return out.relu() if relu else out
+
+
+class FastFeedForward(FeedForward):
+    def forward(self, x: Tensor) -> Tensor:
+        if self.activation is torch.relu and self.w_gate is None:
+            return self.w_2(self.w_1(x, relu=True))
+        return super().forward(x)
 
 
 class FastDropout(nn.Dropout):
@@ -97,21 +75,50 @@ def _noise(p: float, dtype: torch.dtype) -> Tensor:
 
 class FastLayerNorm(LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
-        return nn.functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.epsilon)
+        norm = self.weight, self.bias, self.epsilon
+        if _fusable(x):
+            return fused.AddNorm.apply(_rows(x), None, 0, *norm).view(x.shape)
+        return nn.functional.layer_norm(x, self.weight.shape, *norm)
+
+
+class FastResidual(Residual):
+    def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        if not _fusable(x):
+            return super().forward(x, sublayer)
+        y = sublayer(self.norm(x) if self.pre_norm else x)
+        summands = _rows(x), _rows(y), self.dropout.p * self.training
+        if isinstance(norm := self.norm, LayerNorm) and not self.pre_norm:
+            rows = fused.AddNorm.apply(*summands, norm.weight, norm.bias, norm.epsilon)
+            return rows.view(x.shape)
+        total = fused.AddNorm.apply(*summands).view(x.shape)
+        return total if self.pre_norm else self.norm(total)
 
 
 class FastAttention(ScaledDotProductAttention):
-    def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
-        fused = nn.functional.scaled_dot_product_attention
+    def forward(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | Spans) -> Tensor:
+        if isinstance(mask, Spans):
+            rows = (x.squeeze(0).transpose(0, 1) for x in (q, k, v))  # [tokens, h, d]
+            return self._within(mask, *rows).transpose(0, 1).unsqueeze(0)
+        pytorchs = nn.functional.scaled_dot_product_attention
         if not q.is_cpu:
-            return fused(q, k, v, mask)
+            return pytorchs(q, k, v, mask)
         with torch.autocast("cpu", enabled=False):  # the CPU's kernel is far slower in bfloat16
-            return fused(q.float(), k.float(), v.float(), mask)
+            return pytorchs(q.float(), k.float(), v.float(), mask)
+
+    def _within(self, spans: Spans, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        queries, keys = spans.queries, spans.keys
+        short = max(queries.longest, keys.longest) <= LONGEST_FUSED
+        if short and spans.bias is None and _fusable(q) and _fusable(v):
+            return fused.Attention.apply(q, k, v, queries.starts, keys.starts, spans.causal)
+        q, k, v = (x.transpose(1, 2) for x in (queries.pad(q), keys.pad(k), keys.pad(v)))
+        return queries.unpad(self.forward(q, k, v, spans.mask).transpose(1, 2))
 
 
 TWINS: dict[type[nn.Module], type[nn.Module]] = {
     nn.Linear: FastLinear,
     nn.Dropout: FastDropout,
+    FeedForward: FastFeedForward,
     LayerNorm: FastLayerNorm,
+    Residual: FastResidual,
     ScaledDotProductAttention: FastAttention,
 }

@@ -3,14 +3,16 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
 
 from transduce.config import Recipe
 from transduce.cpus import usable_cpus
+from transduce.engines import has_core
 from transduce.engines.pytorch import choose_device
+from transduce.model.products import own_kernels
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,27 @@ class Hardware:
         return (1e11 if low else 6e10 if wide else 3e10) * self.threads**0.8
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
+    def in_use(self, transformer: bool = True) -> Iterator[None]:
+        """Another kind of model than the Transformer keeps PyTorch's kernels and threads."""
         before = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         torch.set_flush_denormal(True)  # tiny gradients are otherwise many times slower
         _keep_freed_memory(2**31 - 1)
         try:
-            with torch.random.fork_rng(devices=[]):
+            kernels = self._kernels() if transformer else nullcontext()
+            with torch.random.fork_rng(devices=[]), kernels:
                 yield
         finally:
             _keep_freed_memory(2**26)  # the most that glibc comes to by itself
             torch.set_flush_denormal(False)
             torch.set_num_threads(before)
+
+    def _kernels(self) -> AbstractContextManager[None]:
+        if not (self.device.type == "cpu" and self.dtype == torch.float32 and has_core()):
+            return nullcontext()
+        from transduce.engines.native import choose_kernels
+
+        return own_kernels(choose_kernels(), self.threads)
 
     def __str__(self) -> str:
         threads = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
@@ -72,4 +83,4 @@ def _keep_freed_memory(size: int) -> None:
 def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and not has_core() and torch.cpu._is_avx512_bf16_supported()

@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 
 from transduce.corpus.batching import Batch
-from transduce.model.fast import outer_product, product
-from transduce.model.transformer import Transformer, padding_mask
+from transduce.model.packed import decode_rows
+from transduce.model.packing import Packing
+from transduce.model.products import array, outer_product, product, workshop
+from transduce.model.transformer import Transformer
 
 CPU_LOGITS_AT_ONCE = 2**21  # few enough to stay in the processor's cache
 GPU_LOGITS_AT_ONCE = 2**28
@@ -19,20 +21,15 @@ GPU_LOGITS_AT_ONCE = 2**28
 def batch_loss(model: Transformer, batch: Batch, smoothing: float) -> Tensor:
     """The loss, summed over the batch's target tokens."""
     device = model.embedding.device
-    source, source_lengths, fed, target, target_lengths = (
-        torch.from_numpy(array).to(device) for array in vars(batch).values()
-    )
-    memory_mask = padding_mask(source_lengths, source.size(1))
-    x = model.decode(fed, model.encode(source, memory_mask), memory_mask).flatten(0, 1)
-    target = target.flatten()
-    if batch.tokens < len(target):
-        real = (torch.arange(fed.size(1), device=device) < target_lengths[:, None]).flatten()
-        x, target = x[real], target[real]
+    sources, targets = Packing(batch.source_lengths, device), Packing(batch.target_lengths, device)
+    x = decode_rows(model, batch.source, sources, batch.fed, targets)
+    target = targets.tokens(batch.target)
     matrix, bias = model.output_matrix, model.output_bias
     if torch.is_grad_enabled():
         return FusedLoss.apply(x, matrix, bias, target, smoothing)
     parts = zip(x.split(256), target.split(256), strict=True)
-    return torch.stack([plain_loss(a, matrix, bias, b, smoothing) for a, b in parts]).sum()
+    losses = [cross_entropy(product(a, matrix, bias), b, smoothing)[0] for a, b in parts]
+    return torch.stack(losses).sum()
 
 
 def plain_loss(
@@ -43,12 +40,19 @@ def plain_loss(
     return -(1 - smoothing) * right - smoothing * log_probs.mean(dim=-1).sum()
 
 
-class FusedLoss(torch.autograd.Function):
-    """`plain_loss` and its gradients, a few rows at a time, so [tokens, V] never exists.
+def cross_entropy(logits: Tensor, target: Tensor, eps: float) -> tuple[Tensor, Tensor]:
+    """The loss, and its gradient at the logits: softmax − smoothed target. It spoils the logits."""
+    if shop := workshop(logits):
+        return torch.tensor(shop.cross_entropy(array(logits), array(target), eps)), logits
+    log_probs, right = logits.log_softmax(dim=-1, dtype=torch.float32), target[:, None]
+    loss = -(1 - eps) * log_probs.gather(1, right).sum() - eps * log_probs.mean(dim=-1).sum()
+    gradient = log_probs.exp_().sub_(eps / logits.size(1))
+    gradient.scatter_(1, right, gradient.gather(1, right) - (1 - eps))
+    return loss, gradient.to(logits.dtype)
 
-    The gradient at the logits is softmax − smoothed target. Only the softmax needs all V columns:
-    the target's share comes from the right token's row and the mean row of the matrix.
-    """
+
+class FusedLoss(torch.autograd.Function):
+    """`plain_loss` and its gradients, a few rows at a time, so [tokens, V] never exists."""
 
     @staticmethod
     def forward(
@@ -56,33 +60,22 @@ class FusedLoss(torch.autograd.Function):
     ) -> Tensor:
         kind = x.device.type
         dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
-        rows = max(128, (CPU_LOGITS_AT_ONCE if x.is_cpu else GPU_LOGITS_AT_ONCE) // len(matrix))
+        # Each part reads the whole matrix three times, so a wide one needs enough rows to pay.
+        room = (CPU_LOGITS_AT_ONCE if x.is_cpu else GPU_LOGITS_AT_ONCE) // len(matrix)
+        rows = max(room, 2 * matrix.size(1))
+        loss, for_x, for_matrix = matrix.new_zeros(()), [], torch.zeros_like(matrix)
+        for_bias = None if bias is None else torch.zeros_like(bias)
         with torch.autocast(kind, enabled=False):
-            x = x.to(matrix.dtype)
-            aim = (1 - eps) * matrix[target] + eps * matrix.mean(dim=0)
-            loss, for_x = -(x * aim).sum(), -aim
-            for_matrix = (-eps / len(matrix) * x.sum(dim=0)).repeat(len(matrix), 1)
-            for_matrix.index_add_(0, target, x, alpha=eps - 1)
-            for_bias = None
-            if bias is not None:
-                counts = torch.bincount(target, minlength=len(bias)).to(bias.dtype)
-                for_bias = -(1 - eps) * counts - eps * len(x) / len(bias)
-                loss += for_bias @ bias
-                bias = bias.to(dtype)
             x, matrix = x.to(dtype), matrix.to(dtype)
-            for start in range(0, len(x), rows):
-                part = slice(start, start + rows)
-                logits = product(x[part], matrix, bias)
-                p = logits.softmax(dim=-1)
-                # log Σ exp(logits) is any logit minus its log p, and the largest cannot underflow.
-                loss += (
-                    logits.amax(dim=-1).to(aim.dtype) - p.amax(dim=-1).to(aim.dtype).log()
-                ).sum()
-                for_x[part] += product(p, matrix.T)
-                for_matrix += outer_product(p, x[part])
+            bias = None if bias is None else bias.to(dtype)
+            for part, right in zip(x.split(rows), target.split(rows), strict=True):
+                value, gradient = cross_entropy(product(part, matrix, bias), right, eps)
+                loss += value
+                for_x.append(product(gradient, matrix.T))
+                outer_product(gradient, part, total=for_matrix)
                 if for_bias is not None:
-                    for_bias += p.sum(dim=0)
-        context.gradients = for_x, for_matrix, for_bias
+                    for_bias += gradient.sum(dim=0)
+        context.gradients = torch.cat(for_x).to(loss.dtype), for_matrix, for_bias
         return loss
 
     @staticmethod

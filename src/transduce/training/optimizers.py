@@ -6,76 +6,102 @@ import torch
 from torch import Tensor, nn
 
 from transduce.config import Recipe
+from transduce.model.products import stacked_product
 
 MUON_MOMENTUM = 0.95
 
 
 class Optimizer:
-    """Updates a model's unfrozen parameters. All its state is named tensors, so needs no pickle."""
+    """Updates a model's unfrozen parameters. All its state is named tensors, so needs no pickle.
+
+    The parameters become views of one long vector, and their gradients of another. An update is
+    then a few large operations, and several processes add their gradients in one.
+    """
 
     def __init__(self, model: nn.Module, recipe: Recipe, peak: float, dtype: torch.dtype) -> None:
         self.recipe, self.peak, self.dtype = recipe, peak, dtype
-        self.parameters = {name: p for name, p in model.named_parameters() if p.requires_grad}
         linear = {module.weight for module in model.modules() if isinstance(module, nn.Linear)}
-        self.by_muon: dict[torch.Size, list[str]] = defaultdict(list)  # batched by shape
-        self.by_adam: list[str] = []
+        by_adam: dict[str, Tensor] = {}
+        by_muon: dict[torch.Size, dict[str, Tensor]] = defaultdict(dict)  # stacked by shape
+        for name, p in model.named_parameters():
+            if p.requires_grad:
+                muon = recipe.optimizer == "muon" and p in linear
+                (by_muon[p.shape] if muon else by_adam)[name] = p
+        groups = [by_adam, *by_muon.values()]
+        self.shapes = list(by_muon)
+        self.sizes = [sum(p.numel() for p in group.values()) for group in groups]
+        self.weights = torch.cat([p.detach().flatten() for g in groups for p in g.values()])
+        self.gradient, self.mean = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
+        self.square = self.weights.new_zeros(self.sizes[0])
         self.state: dict[str, Tensor] = {}
-        for name, parameter in self.parameters.items():
-            self.state[f"mean.{name}"] = torch.zeros_like(parameter)
-            if recipe.optimizer == "muon" and parameter in linear:
-                self.by_muon[parameter.shape].append(name)
-            else:
-                self.by_adam.append(name)
-                self.state[f"square.{name}"] = torch.zeros_like(parameter)
-
-    def clear_gradients(self) -> None:
-        for parameter in self.parameters.values():
-            parameter.grad = None
-
-    def gradients_are_finite(self) -> bool:
-        return bool(nn.utils.get_total_norm(self._gradients(list(self.parameters))).isfinite())
+        start = 0
+        for name, p in (item for group in groups for item in group.items()):
+            place = slice(start, start := start + p.numel())
+            p.data, p.grad = self.weights[place].view_as(p), self.gradient[place].view_as(p)
+            self.state[f"mean.{name}"] = self.mean[place].view_as(p)
+            if name in by_adam:
+                self.state[f"square.{name}"] = self.square[place].view_as(p)
 
     @torch.no_grad()
-    def update(self, step: int, factor: float) -> None:
-        """Make update number `step` (from 1), at `factor` times the peak rates."""
-        self._adam(self.by_adam, step, factor * self.peak)
-        for names in self.by_muon.values():
-            self._muon(names, factor * self.recipe.muon_rate)
+    def update(self, step: int, factor: float) -> Tensor:
+        """Make update number `step` (from 1), at `factor` times the peak rates.
 
-    def _adam(self, names: list[str], step: int, rate: float) -> None:
-        beta1, beta2 = self.recipe.adam_beta1, self.recipe.adam_beta2
-        for name, gradient in zip(names, self._gradients(names), strict=True):
-            mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - beta1)
-            square = self.state[f"square.{name}"].lerp_(gradient.square(), 1 - beta2)
-            # Both averages start at zero, and dividing by 1 − β^step corrects for that.
-            spread = (square / (1 - beta2**step)).sqrt_().add_(self.recipe.adam_epsilon)
-            self.parameters[name].addcdiv_(mean, spread, value=-rate / (1 - beta1**step))
+        Nothing changes unless the gradient is finite. That is decided on the device, so that the
+        host need not wait, and returned.
+        """
+        finite = torch.linalg.vector_norm(self.gradient).isfinite()
+        if not (self.gradient.is_cuda or finite):
+            return finite
+        vectors = (vector.split(self.sizes) for vector in (self.weights, self.gradient, self.mean))
+        adams, *muons = zip(*vectors, strict=True)
+        self._adam(*adams, step, factor * self.peak, finite)
+        for shape, group in zip(self.shapes, muons, strict=True):
+            weights, gradient, mean = (vector.view(-1, *shape) for vector in group)
+            self._muon(weights, gradient, mean, factor * self.recipe.muon_rate, finite)
+        return finite
 
-    def _muon(self, names: list[str], rate: float) -> None:
+    def _adam(
+        self, weights: Tensor, gradient: Tensor, mean: Tensor, step: int, rate: float, go: Tensor
+    ) -> None:
+        """mean and square are running averages of the gradient and its square. In one pass:
+
+        weights −= rate · m / (√s + ε), with m = mean / (1 − β₁^step), s = square / (1 − β₂^step).
+        """
+        recipe = self.recipe
+        torch._fused_adam_(
+            [weights], [gradient], [mean], [self.square], [], [weights.new_full((), step)],
+            lr=rate, beta1=recipe.adam_beta1, beta2=recipe.adam_beta2, eps=recipe.adam_epsilon,
+            weight_decay=0, amsgrad=False, maximize=False,
+            found_inf=None if weights.is_mps else (~go).float(),
+        )  # fmt: skip
+
+    def _muon(
+        self, weights: Tensor, gradient: Tensor, mean: Tensor, rate: float, go: Tensor
+    ) -> None:
         """Jordan et al. 2024: Nesterov momentum, with every singular value brought near to 1."""
-        directions = []
-        for name, gradient in zip(names, self._gradients(names), strict=True):
-            mean = self.state[f"mean.{name}"].lerp_(gradient, 1 - MUON_MOMENTUM)
-            directions.append(gradient.lerp(mean, MUON_MOMENTUM))
-        outputs, inputs = directions[0].shape
-        updates = orthogonalise(torch.stack(directions), self.dtype)
-        for name, update in zip(names, updates, strict=True):
-            parameter = self.parameters[name].mul_(1 - rate * self.recipe.muon_decay)
-            parameter.add_(update, alpha=-rate * max(1, outputs / inputs) ** 0.5)
-
-    def _gradients(self, names: list[str]) -> list[Tensor]:
-        parameters = [self.parameters[name] for name in names]
-        return [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        _, outputs, inputs = weights.shape
+        if not gradient.is_cpu:
+            gradient.nan_to_num_(0, 0, 0)
+        mean.lerp_(gradient, (1 - MUON_MOMENTUM) * go)
+        dtype = torch.float32 if self.dtype == torch.float16 else self.dtype
+        update = orthogonalise(gradient.lerp_(mean, MUON_MOMENTUM), dtype)
+        weights.mul_(1 - rate * self.recipe.muon_decay * go)
+        weights.addcmul_(update, go, value=-rate * max(1, outputs / inputs) ** 0.5)
 
 
 def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
-    """Five Newton-Schulz steps on [count, rows, columns], with Muon's own coefficients."""
-    if matrices.size(1) > matrices.size(2):
-        return orthogonalise(matrices.mT, dtype).mT
+    """Five Newton-Schulz steps on [count, rows, columns], with Muon's own coefficients.
+
+    Each is X ← (a + b G + c G²) X, where G = X Xᵀ. Completing the square leaves only diagonals
+    to add between the products.
+    """
+    a, b, c = 3.4445, -4.7750, 2.0315
+    tall = matrices.size(1) > matrices.size(2)
     x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
     for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445
-        )
+        gram = stacked_product(x.mT, x) if tall else stacked_product(x, x.mT)
+        gram.diagonal(dim1=1, dim2=2).add_(b / (2 * c))
+        factor = stacked_product(gram, gram, c)
+        factor.diagonal(dim1=1, dim2=2).add_(a - b * b / (4 * c))
+        x = stacked_product(x, factor) if tall else stacked_product(factor, x)
     return x

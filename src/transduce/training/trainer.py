@@ -111,19 +111,18 @@ class Trainer:
         batches = self.pairs.passes(rows, self.recipe.micro_batch_tokens)
         tokens = sum(batch.tokens for batch in batches)
         dtype, total = self.optimizer.dtype, torch.zeros((), device=self.device)
-        self.optimizer.clear_gradients()
+        self.optimizer.gradient.zero_()
         for batch in batches:
             with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
                 loss = self.loss(batch)
             (loss / tokens).backward()
             total += loss.detach()
         state.pairs_seen += len(rows)
-        if not (total.isfinite() and self.optimizer.gradients_are_finite()):
+        factor = rate_factor(self.recipe, state.step + 1, self._share())
+        if not self.optimizer.update(state.step + 1, factor):
             self._skip()
             return False
-        factor = rate_factor(self.recipe, state.step + 1, self._share())
         state.step += 1
-        self.optimizer.update(state.step, factor)
         state.rate, self.skips = factor * self.optimizer.peak, 0
         state.loss_sum += float(total)
         state.loss_tokens += tokens

@@ -12,6 +12,7 @@ from transduce.corpus.reading import Pair
 from transduce.engines import has_core, open_engine
 from transduce.engines.pytorch import TorchEngine, weights_of
 from transduce.folder import Description
+from transduce.model.products import thread_count
 from transduce.model.transformer import Transformer
 from transduce.search.beam import Options
 from transduce.search.protocol import Engine
@@ -50,7 +51,7 @@ class TranslationValidator:
         if not (self.model.embedding.is_cpu and has_core()):
             return TorchEngine([self.model])
         members = [(self.model.config, weights_of(self.model))]
-        return open_engine(members, "native", threads=torch.get_num_threads())
+        return open_engine(members, "native", threads=thread_count())
 
     def ignores_its_input(self) -> bool:
         """Whether the model predicts a target about as well from some other pair's source."""

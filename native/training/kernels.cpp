@@ -1,0 +1,205 @@
+// The kernels of training/kernels.h. The build compiles this file once for each instruction set.
+#include "training/kernels.h"
+
+#include "simd.h"
+#include "training/transpose.h"
+
+namespace transduce::training {
+namespace {
+
+static_assert(WIDTH_STEP % LANES == 0);
+constexpr float LOWEST = -__builtin_inff();
+
+INLINE Ints lane_numbers() {
+    Ints numbers;
+    for (int i = 0; i < LANES; ++i) numbers[i] = i;
+    return numbers;
+}
+
+// Dropout, residual and norm
+
+INLINE Floats dropped(Floats y, size_t index, Dropout dropout) {
+    Bits hash = ((Bits)lane_numbers() + uint32_t(index)) * 0x9E3779B1u + dropout.seed;
+    hash = (hash ^ hash >> 16) * 0x7FEB352Du;
+    hash = (hash ^ hash >> 15) * 0x846CA68Bu;
+    return hash < dropout.threshold ? Floats{} : y * dropout.scale;
+}
+
+struct Moments {
+    float mean, inverse_deviation;
+};
+
+INLINE Moments moments_of(const float* x, int n, float epsilon) {
+    Floats sums = {}, squares = {};
+    for (int i = 0; i < n; i += LANES) sums += load(x + i);
+    const float mean = sum(sums) / n;
+    for (int i = 0; i < n; i += LANES) {
+        const Floats centred = load(x + i) - mean;
+        squares = fused(centred, centred, squares);
+    }
+    return {mean, 1 / __builtin_sqrtf(sum(squares) / n + epsilon)};
+}
+
+void add_norm(const AddNorm& job, const float* x, const float* y, const float* bias, float* total,
+              float* normed) {
+    const auto [first, last, n, dropout, gain, epsilon] = job;
+    for (size_t row = size_t(first) * n; row < size_t(last) * n; row += n) {
+        if (y)
+            for (size_t i = row; i < row + n; i += LANES)
+                store(total + i, load(x + i) + dropped(load(y + i), i, dropout));
+        if (!gain) continue;
+        const float* s = (y ? total : x) + row;
+        const auto [mean, factor] = moments_of(s, n, epsilon);
+        for (int i = 0; i < n; i += LANES)
+            store(normed + row + i,
+                  fused((load(s + i) - mean) * factor, load(gain + i), load(bias + i)));
+    }
+}
+
+// With z the standardised row and u = gradient · gain, the row gets (u − mean u − z mean(u z)) / σ.
+void add_norm_backward(const AddNorm& job, const float* gradient, const float* total,
+                       float* for_sum, float* for_y, float* for_norm) {
+    const auto [first, last, n, dropout, gain, epsilon] = job;
+    for (size_t row = size_t(first) * n; row < size_t(last) * n; row += n) {
+        if (gain) {
+            const float *s = total + row, *g = gradient + row;
+            const auto [mean, factor] = moments_of(s, n, epsilon);
+            Floats u_sums = {}, uz_sums = {};
+            for (int i = 0; i < n; i += LANES) {
+                const Floats z = (load(s + i) - mean) * factor, u = load(g + i) * load(gain + i);
+                u_sums += u;
+                uz_sums = fused(u, z, uz_sums);
+                store(for_norm + i, fused(load(g + i), z, load(for_norm + i)));
+                store(for_norm + n + i, load(g + i) + load(for_norm + n + i));
+            }
+            const float u_mean = sum(u_sums) / n, uz_mean = sum(uz_sums) / n;
+            for (int i = 0; i < n; i += LANES) {
+                const Floats z = (load(s + i) - mean) * factor, u = load(g + i) * load(gain + i);
+                store(for_sum + row + i, (u - u_mean - z * uz_mean) * factor);
+            }
+        }
+        if (for_y)
+            for (size_t i = row; i < row + n; i += LANES)
+                store(for_y + i, dropped(load((gain ? for_sum : gradient) + i), i, dropout));
+    }
+}
+
+// Attention. Its weights are kept as [key][query], so that a vector holds several queries and
+// the softmax never adds across lanes. The backward pass computes them again.
+
+struct Small {
+    const float* values;
+    size_t down, across;  // strides
+};
+
+template <int VECTORS>
+INLINE void small_tile(Small a, const float* b, size_t b_stride, int rows, int depth, float* out,
+                       size_t out_stride) {
+    Floats sums[4][VECTORS] = {};
+    const float* from[4];
+    for (int r = 0; r < 4; ++r) from[r] = a.values + (r < rows ? r : 0) * a.down;
+    for (size_t step = 0, at = 0; step < size_t(depth); ++step, at += a.across, b += b_stride)
+        _Pragma("GCC unroll 4") for (int r = 0; r < 4; ++r)
+            _Pragma("GCC unroll 2") for (int v = 0; v < VECTORS; ++v) sums[r][v] =
+                fused(splat(from[r][at]), load(b + v * LANES), sums[r][v]);
+    _Pragma("GCC unroll 4") for (int r = 0; r < 4; ++r)
+        _Pragma("GCC unroll 2") for (int v = 0; v < VECTORS; ++v) if (r < rows)
+            store(out + r * out_stride + v * LANES, sums[r][v]);
+}
+
+// out [rows, columns] = a [rows, depth] · b [depth, columns]. Rows of b and out are `stride` apart.
+void small_product(Small a, const float* b, int rows, int depth, int columns, float* out,
+                   size_t stride) {
+    for (int r = 0; r < rows; r += 4, a.values += 4 * a.down, out += 4 * stride) {
+        int c = 0;
+        for (; c + 2 * LANES <= columns; c += 2 * LANES)
+            small_tile<2>(a, b + c, stride, rows - r, depth, out + c, stride);
+        if (c < columns) small_tile<1>(a, b + c, stride, rows - r, depth, out + c, stride);
+    }
+}
+
+// out [m, padded] = keys [m, d] · (scale · queries [n, d])ᵀ, with zeros past n.
+void cross(const Head& h, const float* keys, const float* queries, int d, float scale, int padded,
+           float* out) {
+    float* turned = h.scratch + 2 * size_t(h.m) * padded;
+    const size_t stride = size_t(h.heads) * d;
+    for (int i = 1; i <= d; ++i) store(turned + i * padded - LANES, Floats{});
+    transpose(queries, stride, h.n, d, scale, turned, padded);
+    small_product({keys, stride, 1}, turned, h.m, d, padded, out, padded);
+}
+
+// Leaves softmax(Q Kᵀ / √d_k)ᵀ at the start of the scratch, and returns the length of its rows.
+size_t weigh(const Head& h) {
+    const size_t padded = (h.n + LANES - 1) / LANES * LANES;
+    const int m = h.m;
+    cross(h, h.k, h.q, h.d_k, 1 / __builtin_sqrtf(h.d_k), padded, h.scratch);
+    for (int i = 0; i < h.n; i += LANES) {
+        float* w = h.scratch + i;
+        const Ints last_key = h.causal ? lane_numbers() + i : Ints{} + m;
+        Floats peaks = splat(LOWEST), sums = {};
+        auto logits = [&](int j) { return last_key < j ? splat(LOWEST) : load(w + j * padded); };
+        for (int j = 0; j < m; ++j) peaks = larger(peaks, logits(j));
+        for (int j = 0; j < m; ++j) {
+            const Floats e = exponential(logits(j) - peaks);
+            store(w + j * padded, e);
+            sums += e;
+        }
+        const Floats factors = 1.f / sums;
+        for (int j = 0; j < m; ++j) store(w + j * padded, load(w + j * padded) * factors);
+    }
+    return padded;
+}
+
+void attend(const Head& h, float* out) {
+    const size_t padded = weigh(h);
+    small_product({h.scratch, 1, padded}, h.v, h.n, h.m, h.d_v, out, h.heads * h.d_v);
+}
+
+void attend_backward(const Head& h, const float* gradient, float* for_q, float* for_k,
+                     float* for_v) {
+    const size_t padded = weigh(h), end = h.m * padded;
+    float *weights = h.scratch, *for_logits = weights + end;
+    cross(h, h.v, gradient, h.d_v, 1 / __builtin_sqrtf(h.d_k), padded, for_logits);
+    for (int i = 0; i < h.n; i += LANES) {  // back through the softmax: w (g − Σ w g)
+        Floats mean = {};
+        for (size_t j = i; j < end; j += padded)
+            mean = fused(load(weights + j), load(for_logits + j), mean);
+        for (size_t j = i; j < end; j += padded)
+            store(for_logits + j, load(weights + j) * (load(for_logits + j) - mean));
+    }
+    small_product({weights, padded, 1}, gradient, h.m, h.n, h.d_v, for_v, h.heads * h.d_v);
+    small_product({for_logits, padded, 1}, h.q, h.m, h.n, h.d_k, for_k, h.heads * h.d_k);
+    small_product({for_logits, 1, padded}, h.k, h.n, h.m, h.d_k, for_q, h.heads * h.d_k);
+}
+
+// The loss
+
+float cross_entropy(float* x, int n, int target, float smoothing) {
+    const int whole = n / LANES * LANES;
+    Floats tail = splat(LOWEST), totals = {};
+    for (int i = whole; i < n; ++i) tail[i - whole] = totals[i - whole] = x[i];
+    Floats peaks = tail;
+    for (int i = 0; i < whole; i += LANES) {
+        peaks = larger(peaks, load(x + i));
+        totals += load(x + i);
+    }
+    const float peak = largest(peaks);
+    const float aim = (1 - smoothing) * x[target] + smoothing * sum(totals) / n;
+    Floats sums = tail = exponential(tail - peak);
+    for (int i = 0; i < whole; i += LANES) {
+        const Floats e = exponential(load(x + i) - peak);
+        store(x + i, e);
+        sums += e;
+    }
+    const float total = sum(sums), factor = 1 / total, even = smoothing / n;
+    for (int i = 0; i < whole; i += LANES) store(x + i, load(x + i) * factor - even);
+    for (int i = whole; i < n; ++i) x[i] = tail[i - whole] * factor - even;
+    x[target] -= 1 - smoothing;
+    return peak + __builtin_logf(total) - aim;
+}
+
+}  // namespace
+
+extern const Kernels TABLE = {add_norm, add_norm_backward, attend, attend_backward, cross_entropy};
+
+}  // namespace transduce::training

@@ -1,0 +1,38 @@
+// Products of any two float matrices, on the translation engine's `product` kernel.
+#pragma once
+
+#include <vector>
+
+#include "../kernels.h"
+#include "buffer.h"
+
+namespace transduce::training {
+
+// A matrix with one stride of 1: as it is stored, or transposed.
+struct View {
+    const float* values;
+    size_t down, across;
+
+    View from(size_t row, size_t column) const {
+        return {values + row * down + column * across, down, across};
+    }
+};
+
+// out [m, n] = scale · a [m, k] · b [n, k]ᵀ + bias; then a ReLU, or added to what out held.
+struct Multiplication {
+    View a, b;
+    float* out;
+    size_t out_stride;
+    int m, n, k;
+    float scale;
+    const float* bias;  // or null
+    bool relu, add;
+
+    // At most `count` parts that cover the output, as square as may be. No part splits the sum
+    // over k, so their number does not change the result.
+    std::vector<Multiplication> parts(int count) const;
+    size_t scratch_size() const;
+    void run(const transduce::Kernels& kernels, float* scratch) const;
+};
+
+}  // namespace transduce::training
