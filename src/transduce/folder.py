@@ -7,6 +7,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from transduce.vocabulary import Subwords, Vocabulary, fingerprint
 
 FORMAT_VERSION = 1
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+SYMBOLS = "symbols.json"  # a parser's vocabulary
 SCALES = ".scales"  # after the name of an int8 matrix
 STARTER = Path(__file__).parent / "starter"  # the English-German model that ships in the package
 VOCABULARY_FILES = [
@@ -54,8 +56,40 @@ class Description:
         if not all(isinstance(x, str | None) for x in (self.source_language, self.target_language)):
             raise TransduceError("a language must be a code such as 'en', or null.")
 
+    @property
+    def fingerprint(self) -> str:
+        return self.vocabulary.fingerprint
 
-def save_model(path: Path, description: Description, weights: Tensors) -> None:
+
+@dataclass(frozen=True)
+class ParserDescription:
+    """The same for a parser. What its symbols mean is for `transduce.parsing` to say."""
+
+    config: ModelConfig
+    symbols: Mapping[str, Any]
+    search: SearchConfig
+    origin: dict[str, Any] = field(default_factory=dict)
+
+    def files(self) -> dict[str, bytes]:
+        return {SYMBOLS: (json.dumps(self.symbols) + "\n").encode()}
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.files())
+
+
+AnyDescription = Description | ParserDescription
+
+
+def is_parser(model: str | PathLike[str]) -> bool:
+    """Whether this is a parser's folder. Anything unreadable is not."""
+    try:
+        return read_versioned(Path(model) / CONFIG).get("task") == "parsing"
+    except TransduceError:
+        return False
+
+
+def save_model(path: Path, description: AnyDescription, weights: Tensors) -> None:
     """Write a new model folder, whole or not at all."""
     with storage.new_folder(path) as temporary:
         write_weights(temporary, weights)
@@ -67,52 +101,62 @@ def write_weights(folder: Path, weights: Tensors) -> None:
     storage.write_file(folder / WEIGHTS, safetensors.numpy.save(contiguous))
 
 
-def write_description(folder: Path, description: Description) -> None:
-    vocabulary = description.vocabulary
-    for name, content in vocabulary.files().items():
+def write_description(folder: Path, description: AnyDescription) -> None:
+    head: dict[str, Any]
+    stated: dict[str, Any] = {"fingerprint": description.fingerprint}
+    if isinstance(description, ParserDescription):
+        files, head = description.files(), {"task": "parsing"}
+    else:
+        vocabulary = description.vocabulary
+        files = vocabulary.files()
+        head = {name: getattr(description, name) for name in ("source_language", "target_language")}
+        stated |= {n: getattr(vocabulary, n) for n in ("start", "end", "source_end", "prefix")}
+    for name, content in files.items():
         storage.write_file(folder / name, content)
     config = {
         "format_version": FORMAT_VERSION,
-        "source_language": description.source_language,
-        "target_language": description.target_language,
+        **head,
         "model": asdict(description.config),
         "search": asdict(description.search),
-        "vocabulary": {
-            "fingerprint": vocabulary.fingerprint,
-            "start": vocabulary.start,
-            "end": vocabulary.end,
-            "source_end": vocabulary.source_end,
-            "prefix": vocabulary.prefix,
-        },
+        "vocabulary": stated,
         "origin": description.origin,
     }
     write_json(folder / CONFIG, config)
 
 
 def read_description(folder: Path) -> Description:
+    """A translator's description."""
+    description = read_any_description(folder)
+    if isinstance(description, ParserDescription):
+        raise TransduceError(
+            f"{folder} is a parser, not a translator. Use it with: transduce parser parse"
+        )
+    return description
+
+
+def read_any_description(folder: Path) -> AnyDescription:
     if not folder.is_dir():
         raise TransduceError(f"There is no model folder at {folder}.")
     if not (folder / CONFIG).is_file():
         raise TransduceError(f"{folder} is not a model folder: it has no {CONFIG}.")
     config = read_versioned(folder / CONFIG)
     with blamed_on(folder / CONFIG):
+        parses = config.get("task") == "parsing"
         stated = dict(config["vocabulary"])
-        present = [name for name in VOCABULARY_FILES if (folder / name).is_file()]
-        files = {name: (folder / name).read_bytes() for name in present}
+        names = [SYMBOLS] if parses else VOCABULARY_FILES
+        files = {name: (folder / name).read_bytes() for name in names if (folder / name).is_file()}
         if stated.pop("fingerprint") != fingerprint(files):
             raise TransduceError(
                 f"its fingerprint does not match the vocabulary ({', '.join(files) or 'missing'}). "
                 "Restore the vocabulary that the model was trained with."
             )
+        model = from_mapping(ModelConfig, config["model"])
+        search, origin = from_mapping(SearchConfig, config["search"]), dict(config["origin"])
+        if parses:
+            return ParserDescription(model, json.loads(files[SYMBOLS]), search, origin)
         stated["prefix"] = tuple(stated["prefix"])
-        return Description(
-            from_mapping(ModelConfig, config["model"]),
-            Vocabulary(*_sides(files), **stated),
-            from_mapping(SearchConfig, config["search"]),
-            config["source_language"],
-            config["target_language"],
-            dict(config["origin"]),
-        )
+        languages = config["source_language"], config["target_language"]
+        return Description(model, Vocabulary(*_sides(files), **stated), search, *languages, origin)
 
 
 class StoredWeights(Mapping[str, NDArray[np.float32]]):
@@ -194,9 +238,9 @@ def open_tensors(path: Path) -> Any:
         raise TransduceError(f"{path} {cause}: it is not valid safetensors ({error}).") from error
 
 
-def average_models(folders: Sequence[Path]) -> tuple[Description, Weights]:
+def average_models(folders: Sequence[Path]) -> tuple[AnyDescription, Weights]:
     """The mean of several checkpoints' weights (section 6.1), described as the last of them."""
-    descriptions = [read_description(folder) for folder in folders]
+    descriptions = [read_any_description(folder) for folder in folders]
     require_same_vocabulary(folders, descriptions)
     last = descriptions[-1]
     for folder, description in zip(folders, descriptions, strict=True):
@@ -213,18 +257,20 @@ def average_models(folders: Sequence[Path]) -> tuple[Description, Weights]:
     return last, mean
 
 
-def require_same_vocabulary(folders: Sequence[Path], descriptions: Sequence[Description]) -> None:
+def require_same_vocabulary(
+    folders: Sequence[Path], descriptions: Sequence[AnyDescription]
+) -> None:
     first = descriptions[0]
     for folder, other in zip(folders, descriptions, strict=True):
         if (
-            other.vocabulary.fingerprint != first.vocabulary.fingerprint
+            other.fingerprint != first.fingerprint
             or other.config.vocabulary_size != first.config.vocabulary_size
         ):
             raise TransduceError(
                 f"{folders[0]} and {folder} have different vocabularies (their fingerprints "
                 "differ). Models can be combined only if they share one."
             )
-        if other.vocabulary.prefix != first.vocabulary.prefix:
+        if len({d.vocabulary.prefix for d in (first, other) if isinstance(d, Description)}) > 1:
             raise TransduceError(f"{folders[0]} and {folder} translate into different languages.")
 
 

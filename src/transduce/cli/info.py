@@ -5,7 +5,7 @@ from transduce.cli.options import Json
 
 
 def info(model: str, /, *, json: Json = False) -> None:
-    """Describe a model: its languages, shape, vocabulary and origin.
+    """Describe a translator or a parser: its languages, shape, vocabulary and origin.
 
     Parameters
     ----------
@@ -17,15 +17,17 @@ def info(model: str, /, *, json: Json = False) -> None:
     from transduce.layout import count_parameters
 
     path = resolve_model(model)
-    description = folder.read_description(path)
+    description = folder.read_any_description(path)
     weights = folder.StoredWeights(path, description.config)
+    purpose: dict[str, str | None] = {"task": "parsing"}
+    if isinstance(description, folder.Description):
+        purpose = {n: getattr(description, n) for n in ("source_language", "target_language")}
     facts = {
         "format_version": folder.read_versioned(path / folder.CONFIG)["format_version"],
-        "source_language": description.source_language,
-        "target_language": description.target_language,
+        **purpose,
         "parameters": count_parameters(description.config),
         "megabytes": round(weights.path.stat().st_size / 1e6, 1),
-        "vocabulary_fingerprint": description.vocabulary.fingerprint,
+        "vocabulary_fingerprint": description.fingerprint,
         "model": asdict(description.config),
         "search": asdict(description.search),
         "origin": description.origin,

@@ -1,0 +1,13 @@
+"""Constituency parsing (section 6.3): a data format, a constraint and a metric.
+
+The model, the trainer and the beam search are the translator's. docs/parsing.md is the manual.
+"""
+
+from transduce.folder import is_parser
+from transduce.parsing.api import train
+from transduce.parsing.parser import Parse, Parser
+from transduce.parsing.scoring import score
+from transduce.parsing.tree import Tree
+from transduce.parsing.treebank import read_trees
+
+__all__ = ["Parse", "Parser", "Tree", "is_parser", "read_trees", "score", "train"]

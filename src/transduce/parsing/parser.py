@@ -1,0 +1,152 @@
+"""The public face of a parser."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import overload
+
+from transduce import folder
+from transduce.engines import EngineName, Precision
+from transduce.engines.factored import FactoredEngine
+from transduce.errors import TransduceError
+from transduce.folder import ParserDescription, Tensors
+from transduce.parsing.grammar import Grammar
+from transduce.parsing.moves import tree_of
+from transduce.parsing.state import MAX_WORDS
+from transduce.parsing.symbols import MIN_OUTPUTS, Symbols, pointer_rows, symbols_from_json
+from transduce.parsing.tree import ROOT, Tree
+from transduce.search.beam import Options
+
+FLAT = "X"  # the Penn Treebank's label for what cannot be bracketed
+BAND, LAST_BAND = 10, 4  # sentences of like length: up to 9 words, up to 19, ..., 40 or more
+MARGIN = 5.0  # nats behind the best at which a hypothesis is dropped
+
+
+@dataclass(frozen=True)
+class Parse:
+    tree: Tree
+    confidence: float  # the geometric mean of its moves' probabilities; 0 if it was not parsed
+    warnings: tuple[str, ...] = ()
+
+
+class Parser:
+    """Parses sentences with a parser's folder. Threads may share one."""
+
+    def __init__(
+        self,
+        model: str | PathLike[str],
+        *,
+        engine: EngineName = "auto",
+        precision: Precision = "auto",
+        threads: int | None = None,
+    ) -> None:
+        description, symbols = read_parser(Path(model))
+        weights = folder.StoredWeights(Path(model), description.config)
+        self._pipeline = Pipeline(description, symbols, weights, engine, precision, threads)
+
+    @overload
+    def parse(  # type: ignore[overload-overlap]
+        self, text: str, *, tokenized: bool = False, beam: int | None = None
+    ) -> Tree: ...
+
+    @overload
+    def parse(
+        self, text: Iterable[str], *, tokenized: bool = False, beam: int | None = None
+    ) -> list[Tree]: ...
+
+    def parse(
+        self, text: str | Iterable[str], *, tokenized: bool = False, beam: int | None = None
+    ) -> Tree | list[Tree]:
+        """A tree for a sentence, or a list for several. Tokenised text is cut only at spaces."""
+        sentences = [text] if isinstance(text, str) else text
+        trees = [p.tree for p in self.parse_in_detail(sentences, tokenized=tokenized, beam=beam)]
+        return trees[0] if isinstance(text, str) else trees
+
+    def parse_in_detail(
+        self, sentences: Iterable[str], *, tokenized: bool = False, beam: int | None = None
+    ) -> list[Parse]:
+        """As `parse`, with each tree's confidence and warnings."""
+        several = isinstance(sentences, Iterable) and not isinstance(sentences, str | bytes)
+        texts = list(sentences) if several else [sentences]
+        tokenise = str.split if tokenized else self._pipeline.symbols.conventions.tokenise
+        words = []
+        for text in texts:
+            if not isinstance(text, str):
+                raise TransduceError(f"A sentence must be a string, not {text!r:.60}.")
+            words.append(tokenise(text))
+        return self._pipeline.parse(words, beam)
+
+
+class Pipeline:
+    """From tokens to trees, with weights from a folder or from a run in progress."""
+
+    def __init__(
+        self,
+        description: ParserDescription,
+        symbols: Symbols,
+        weights: Tensors,
+        engine: EngineName = "auto",
+        precision: Precision = "auto",
+        threads: int | None = None,
+    ) -> None:
+        config, self.search, self.symbols = description.config, description.search, symbols
+        fixed = pointer_rows(config.d_model)
+        opened = FactoredEngine(config, weights, fixed, engine, precision, threads)
+        self.grammar = Grammar(opened, symbols, self.search.extra_length)
+        self.margin = None if opened.exact else MARGIN
+        self.max_words = min(MAX_WORDS, self.search.max_source_length, config.length_limit - 1)
+
+    def parse(self, sentences: Sequence[Sequence[str]], beam: int | None = None) -> list[Parse]:
+        search = self.search if beam is None else replace(self.search, beam=beam)
+        options = Options(search.beam, search.alpha, 1, MIN_OUTPUTS // search.beam, self.margin)
+        # A sentence that is too long is parsed in parts, of which only the tags are kept.
+        size = self.max_words
+        cut = [[words[at : at + size] for at in range(0, len(words), size)] for words in sentences]
+        found = iter(self.grammar.search([part for parts in cut for part in parts], options))
+        results = []
+        for parts in cut:
+            parses = [
+                Parse(tree_of(words, moves), math.exp(log_prob / len(moves)))
+                for words, (moves, log_prob) in zip(parts, found, strict=False)
+            ]
+            results.append(parses[0] if len(parses) == 1 else self._flat(parses))
+        return results
+
+    def _flat(self, parts: list[Parse]) -> Parse:
+        if not (leaves := tuple(leaf for part in parts for leaf in part.tree.leaves())):
+            return Parse(Tree(ROOT), 0.0)
+        warning = f"too long: {len(leaves):,} words, over {self.max_words}, so its tree is flat"
+        return Parse(Tree(ROOT, (Tree(FLAT, leaves),)), 0.0, (warning,))
+
+
+def most_confident(parses: Sequence[Parse], share: float) -> list[Parse]:
+    """In their order. Short sentences are easy, so each competes with those of like length."""
+    bands: dict[int, list[int]] = defaultdict(list)
+    for place, parse in enumerate(parses):
+        if parse.confidence:
+            bands[min(len(parse.tree.words) // BAND, LAST_BAND)].append(place)
+    standing = {
+        place: (rank + 0.5) / len(band)
+        for band in bands.values()
+        for rank, place in enumerate(sorted(band, key=lambda place: -parses[place].confidence))
+    }
+    best = sorted(standing, key=lambda place: (standing[place], -parses[place].confidence))
+    return [parses[place] for place in sorted(best[: math.ceil(share * len(best))])]
+
+
+def read_parser(path: Path) -> tuple[ParserDescription, Symbols]:
+    description = folder.read_any_description(path)
+    if not isinstance(description, ParserDescription):
+        raise TransduceError(
+            f"{path} is a translator, not a parser. Train a parser with: transduce parser train"
+        )
+    config = description.config
+    with folder.blamed_on(path / folder.SYMBOLS):
+        symbols = symbols_from_json(description.symbols)
+        sizes = config.vocabulary_size, config.source_vocabulary_size, config.tied_output
+        if sizes != (symbols.outputs, symbols.rows, True):
+            raise TransduceError(f"it does not fit the model in {folder.CONFIG}.")
+    return description, symbols

@@ -1,0 +1,43 @@
+"""F1 on held-out trees, through the path that users parse with."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from transduce.engines import has_core
+from transduce.engines.pytorch import weights_of
+from transduce.folder import ParserDescription
+from transduce.model.transformer import Transformer
+from transduce.parsing.parser import Pipeline
+from transduce.parsing.scoring import score
+from transduce.parsing.symbols import Symbols
+from transduce.parsing.tree import Tree
+from transduce.training.trainer import Validation
+from transduce.training.validation import SAMPLE_WIDTH
+
+
+class ParsingValidator:
+    def __init__(
+        self,
+        model: Transformer,
+        description: ParserDescription,
+        symbols: Symbols,
+        trees: Sequence[Tree],
+    ) -> None:
+        self.model, self.description, self.symbols, self.trees = model, description, symbols, trees
+        self.sentences = [tree.words for tree in trees]
+        self.cost = (1.0 if has_core() else 4.0) * sum(map(len, self.sentences))
+
+    def __call__(self) -> Validation:
+        weights = weights_of(self.model)
+        if not all(np.isfinite(weight).all() for weight in weights.values()):
+            return Validation([np.nan], {}, "")
+        threads = torch.get_num_threads()
+        pipeline = Pipeline(self.description, self.symbols, weights, threads=threads)
+        found = [parse.tree for parse in pipeline.parse(self.sentences, beam=1)]
+        # Every sentence must count, or a model could gain by spoiling the hard ones.
+        scores = score(self.trees, found, gold_punctuation=True)
+        f1, tagging = scores["f1"], scores["tagging_accuracy"]
+        metrics = {"valid_f1": f1, "valid_tagging_accuracy": tagging}
+        return Validation([f1, tagging], metrics, found[0].brackets()[:SAMPLE_WIDTH])
