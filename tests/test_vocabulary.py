@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from toys import toy_pairs, toy_vocabulary
 
+from transduce.text.tidying import tidy
 from transduce.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
 
 FRAGILE = [
@@ -34,6 +35,14 @@ def test_any_text_comes_back_unchanged_but_for_nfc_and_without_control_ids(subwo
     ids = subwords.encode(text)
     assert subwords.decode(ids) == unicodedata.normalize("NFC", text)
     assert not {PAD, UNKNOWN, START, END} & set(ids)
+
+
+@given(texts.map(tidy).filter(bool))
+@example("a ▁ ▁b c▁ \u0301d")
+def test_a_tidy_text_can_be_encoded_word_by_word(subwords, text):
+    assert subwords.wordwise
+    words = subwords.encode_many(text.split(" "), threads=2)
+    assert [index for ids in words for index in ids] == subwords.encode(text)
 
 
 def test_a_size_that_the_text_cannot_fill_shrinks_and_says_so(caplog):

@@ -71,6 +71,15 @@ class Subwords:
             for text, ids in zip(texts, encoded, strict=True)
         ]
 
+    @cached_property
+    def wordwise(self) -> bool:
+        """Whether the ids of a text with single spaces are those of its words, end to end."""
+        return (
+            self.lossless
+            and not any(SPACE in piece[1:] for piece in self.pieces)
+            and self.encode("a b") == self.encode("a") + self.encode("b")
+        )
+
     def decode(self, ids: Sequence[int]) -> str:
         spelled = b"".join([self.spellings[index] for index in ids])
         return spelled.decode(errors="replace").removeprefix(" ")
@@ -110,20 +119,6 @@ class Vocabulary:
 
     def encode_target(self, text: str) -> list[int]:
         return [*self.target.encode(text), self.end]
-
-    def encode_pairs(
-        self, sources: list[str], targets: list[str], threads: int
-    ) -> tuple[list[list[int]], list[list[int]]]:
-        """`encode_source` and `encode_target` for many texts that are in NFC."""
-        encoded = (
-            self.source.encode_many(sources, threads),
-            self.target.encode_many(targets, threads),
-        )
-        for source, target in zip(*encoded, strict=True):
-            source[:0] = self.prefix
-            source.append(self.source_end)
-            target.append(self.end)
-        return encoded
 
     def writable(self, rows: int) -> NDArray[np.bool_]:
         """Which of a model's output rows may appear in a translation."""

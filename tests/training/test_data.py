@@ -25,6 +25,7 @@ def own_cache_and_small_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(cleaning, "CHUNK_PAIRS", 7)
     monkeypatch.setattr(stored, "CHUNK_PAIRS", 11)
     monkeypatch.setattr(stored, "CHUNK_BYTES", 500)
+    monkeypatch.setattr(stored, "MAX_REMEMBERED", 30)
 
 
 def load(files, valid=(), languages=(None, None), encoding=None, max_words=256, weights=None):

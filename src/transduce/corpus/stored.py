@@ -16,10 +16,11 @@ from numpy.typing import DTypeLike, NDArray
 from transduce.corpus.batching import Sequences
 from transduce.corpus.cache import Facts
 from transduce.corpus.reading import Pair
-from transduce.vocabulary import Vocabulary
+from transduce.vocabulary import Subwords, Vocabulary
 
 CHUNK_PAIRS = 10_000
-CHUNK_BYTES = 2**21
+CHUNK_BYTES = 2**19
+MAX_REMEMBERED = 300_000  # words
 SIDES = ("source", "target")
 
 
@@ -86,25 +87,53 @@ def sample_rows(total: int, size: int) -> Sequence[int]:
     return rows if total <= size else sorted(random.Random(0).sample(rows, size))
 
 
+class _Encoder:
+    """One side's texts to packed ids. A word is split once, and new words on several threads."""
+
+    def __init__(
+        self, subwords: Subwords, prefix: Sequence[int], end: int, dtype: str, threads: int
+    ) -> None:
+        self._subwords, self._dtype, self._threads = subwords, dtype, threads
+        self._prefix, self._end = self._packed(prefix), self._packed([end])
+        self._known: dict[str, bytes] = {}
+
+    def __call__(self, texts: list[str]) -> list[bytes]:
+        known, wordwise = self._known, self._subwords.wordwise
+        if len(known) > MAX_REMEMBERED:
+            known.clear()
+        split = [text.split(" ") if wordwise else [text] for text in texts]
+        if new := list(set(chain.from_iterable(split)).difference(known)):
+            encoded = self._subwords.encode_many(new, self._threads)
+            known.update(zip(new, map(self._packed, encoded), strict=True))
+        look_up = known.__getitem__
+        return [self._prefix + b"".join(map(look_up, words)) + self._end for words in split]
+
+    def _packed(self, ids: Sequence[int]) -> bytes:
+        return np.array(ids, self._dtype).tobytes()
+
+
 def write_ids(
     folder: Path, pairs: StoredPairs, vocabulary: Vocabulary, longest: int, threads: int
 ) -> Facts:
     """Encode the pairs that have at most `longest` tokens a side."""
-    dtype = "<u2" if max(len(vocabulary.source), len(vocabulary.target)) <= 2**16 else "<u4"
-    fitting = []
+    width = 2 if max(len(vocabulary.source), len(vocabulary.target)) <= 2**16 else 4
+    dtype, fitting = f"<u{width}", []
+    encoders = (
+        _Encoder(vocabulary.source, vocabulary.prefix, vocabulary.source_end, dtype, threads),
+        _Encoder(vocabulary.target, (), vocabulary.end, dtype, threads),
+    )
     with ExitStack() as stack:
         files = [
             [stack.enter_context((folder / f"{side}.{part}").open("wb")) for side in SIDES]
             for part in ("ids", "lengths")
         ]
-        for sources, targets in pairs.chunks():
-            sides = vocabulary.encode_pairs(sources, targets, threads)
-            lengths = np.array([list(map(len, side)) for side in sides], "<i4")
+        for chunk in pairs.chunks():
+            sides = [encode(texts) for encode, texts in zip(encoders, chunk, strict=True)]
+            lengths = np.array([list(map(len, side)) for side in sides]) // width
             fitting.append(fits := lengths.max(axis=0) <= longest)
             for side, counts, id_file, length_file in zip(sides, lengths, *files, strict=True):
-                ids = chain.from_iterable(compress(side, fits.tolist()))
-                id_file.write(np.fromiter(ids, dtype).tobytes())
-                length_file.write(counts[fits].tobytes())
+                id_file.write(b"".join(compress(side, fits.tolist())))
+                length_file.write(counts[fits].astype("<i4").tobytes())
     corpora = np.split(np.concatenate(fitting), np.cumsum(pairs.sizes)[:-1])
     return {"dtype": dtype, "sizes": [int(fits.sum()) for fits in corpora]}
 
