@@ -70,6 +70,7 @@ endif()
 if(PROCESSOR MATCHES "^(x86_64|amd64)$")
   add_kernels(avx2 -mavx2 -mfma)
   add_training_kernels(avx2 -mavx2 -mfma)  # bound by memory: wider sets use these too
+  target_sources(avx2_training PRIVATE native/training/int16.cpp)
   add_kernels(avx_vnni -mavx2 -mfma -mavxvnni)
   add_kernels(avx512_vnni -mavx512f -mavx512bw -mavx512vl -mavx512dq -mavx512vnni -mfma)
 elseif(PROCESSOR MATCHES "^(aarch64|arm64)$")

@@ -68,11 +68,14 @@ const Kernels& kernels_for([[maybe_unused]] const std::string& name) {
 
 class Workshop {
 public:
-    Workshop(const std::string& name, int threads)
+    Workshop(const std::string& name, int threads, bool int16)
         : products_(kernels_named(name)),
           kernels_(kernels_for(name)),
+          int16_(int16),
           pool_(threads),
-          scratch_(threads) {}
+          scratch_(threads) {
+        require(!int16 || &kernels_ != &portable_training, "int16 needs AVX2");
+    }
 
     void multiply(Strided a, Strided b, Dense<3> out, float scale, Maybe<1> bias, bool relu,
                   bool add) {
@@ -90,8 +93,12 @@ public:
             for (const auto& part : whole.parts(std::min<double>(threads, worth)))
                 jobs.push_back(part);
         }
-        run(jobs.size(), jobs[0].scratch_size(),
-            [&](int job, float* scratch) { jobs[job].run(products_, scratch); });
+        run(jobs.size(), jobs[0].scratch_size(), [&](int job, float* scratch) {
+#if defined(__x86_64__)
+            if (int16_) return jobs[job].run_in_int16(scratch);
+#endif
+            jobs[job].run(products_, scratch);
+        });
     }
 
     // Sums each job's rows, for a bias's gradient. Given a ReLU's output, it first takes the
@@ -250,6 +257,7 @@ private:
 
     const transduce::Kernels& products_;
     const Kernels& kernels_;
+    const bool int16_;
     Pool pool_;
     std::vector<Buffer<float>> scratch_;
     std::mutex turn_;
@@ -263,7 +271,7 @@ void bind_training(nb::module_& m) {
     // An array that had to be converted would be a copy, and the result would be lost with it.
     auto array = [](const char* name) { return nb::arg(name).noconvert().none(); };
     nb::class_<Workshop>(m, "Workshop")
-        .def(nb::init<std::string, int>())
+        .def(nb::init<std::string, int, bool>())
         .def_prop_ro("threads", &Workshop::threads)
         .def_ro_static("width_step", &WIDTH_STEP)
         .def_static("jobs_for", &Workshop::jobs_for)

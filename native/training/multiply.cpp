@@ -7,8 +7,6 @@
 namespace transduce::training {
 namespace {
 
-// A block of a (ROWS × DEPTH) and a block of b (COLUMNS × DEPTH) share the second-level cache.
-constexpr int ROWS = 96, COLUMNS = 256, DEPTH = 256;
 constexpr int LINE = 16;  // rows a power of two apart would crowd into a few sets of the cache
 
 // The kernel applies its ReLU to what it has summed, so that sum must be whole.
@@ -72,7 +70,8 @@ std::vector<Multiplication> Multiplication::parts(int count) const {
 }
 
 size_t Multiplication::scratch_size() const {
-    return COLUMNS + ROWS * BLOCK + size_t(COLUMNS + ROWS) * (depth_of(*this) + LINE);
+    return COLUMNS + ROWS * BLOCK +
+           size_t(COLUMNS + ROWS) * (std::max(depth_of(*this), DEPTH) + LINE);
 }
 
 void Multiplication::run(const transduce::Kernels& kernels, float* scratch) const {

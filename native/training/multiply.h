@@ -8,12 +8,15 @@
 
 namespace transduce::training {
 
+// A block of a (ROWS × DEPTH) and a block of b (COLUMNS × DEPTH) share the second-level cache.
+constexpr int ROWS = 96, COLUMNS = 256, DEPTH = 256;
+
 // A matrix with one stride of 1: as it is stored, or transposed.
 struct View {
     const float* values;
     size_t down, across;
 
-    View from(size_t row, size_t column) const {
+    __attribute__((always_inline)) View from(size_t row, size_t column) const {
         return {values + row * down + column * across, down, across};
     }
 };
@@ -33,6 +36,7 @@ struct Multiplication {
     std::vector<Multiplication> parts(int count) const;
     size_t scratch_size() const;
     void run(const transduce::Kernels& kernels, float* scratch) const;
+    void run_in_int16(float* scratch) const;  // needs AVX2
 };
 
 }  // namespace transduce::training

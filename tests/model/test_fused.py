@@ -45,17 +45,37 @@ def assert_twins(found, expected, inputs, tolerance=2e-5):
 @pytest.mark.parametrize(
     ("m", "n", "k"), [(1, 1, 1), (7, 1, 5), (1, 70, 3), (5, 17, 1), (99, 323, 259), (200, 64, 600)]
 )
-def test_products_of_any_shape_and_layout(m, n, k):
+@pytest.mark.parametrize("int16", [False, True])
+def test_products_of_any_shape_and_layout(kernels, m, n, k, int16):
+    if int16 and "avx" not in kernels:
+        with pytest.raises(ValueError, match="needs AVX2"):
+            _core.Workshop(kernels, 1, int16)
+        return
     a, b, bias = torch.randn(m, k), torch.randn(n, k + 3)[:, 1:-2], torch.randn(n)
-    for left in (a, a.T.contiguous().T):
-        for right in (b, b.T.contiguous().T):
-            assert_near(product(left, right, bias), a @ b.T + bias)
-            assert_near(product(left, right, relu=True), (a @ b.T).relu())
-    total = torch.ones(m, n)
-    assert outer_product(a.T, b.T, total) is total
-    assert_near(total, 1 + a @ b.T)
-    stack = torch.randn(3, m, k)
-    assert_near(stacked_product(stack, stack.mT, 0.5), 0.5 * stack @ stack.mT)
+    total, stack, tolerance = torch.ones(m, n), torch.randn(3, m, k), 4e-4 if int16 else 2e-5
+    with own_kernels(kernels, 2, int16):
+        for left in (a, a.T.contiguous().T):
+            for right in (b, b.T.contiguous().T):
+                assert_near(product(left, right, bias), a @ b.T + bias, tolerance)
+                assert_near(product(left, right, relu=True), (a @ b.T).relu(), tolerance)
+        assert outer_product(a.T, b.T, total) is total
+        assert_near(total, 1 + a @ b.T, tolerance)
+        assert_near(stacked_product(stack, stack.mT, 0.5), 0.5 * stack @ stack.mT, tolerance)
+
+
+@pytest.mark.skipif("avx2" not in _core.instruction_sets(), reason="int16 needs AVX2")
+@pytest.mark.parametrize("turned", [False, True])
+def test_int16_never_overflows_and_hides_no_infinity(turned):
+    spike = torch.eye(512)[3]
+    rows = torch.stack([torch.ones(512), -torch.ones(512), spike, -1e9 * spike, 1e-9 + 0 * spike])
+    rows = torch.cat([rows, torch.zeros(1, 512)])
+    rows = rows.T.contiguous().T if turned else rows
+    with own_kernels("avx2", 1, int16=True):
+        torch.testing.assert_close(product(rows, rows), rows @ rows.T, rtol=1e-3, atol=0)
+        for spoilt in (torch.inf, torch.nan):
+            rows[0, 7] = spoilt
+            finite = product(rows, rows).isfinite()
+            assert finite[1:, 1:].all() and not finite[0].any() and not finite[:, 0].any()
 
 
 @pytest.mark.parametrize("relu", [False, True])

@@ -29,16 +29,17 @@ _workshop: "Workshop | None" = None
 
 
 @contextmanager
-def own_kernels(instruction_set: str, threads: int) -> Iterator[None]:
+def own_kernels(instruction_set: str, threads: int, int16: bool = False) -> Iterator[None]:
     """Inside this, the compiled core does the CPU's float32 arithmetic.
 
-    The threads are then the core's: PyTorch's own would spin on the same processors.
+    The threads are then the core's: PyTorch's own would spin on the same processors. With
+    `int16`, the operands of each product are rounded to that, as native/training/int16.cpp tells.
     """
     from transduce._core import Workshop
 
     global _workshop
     before = _workshop, torch.get_num_threads()
-    _workshop = Workshop(instruction_set, threads)
+    _workshop = Workshop(instruction_set, threads, int16)
     torch.set_num_threads(1)
     try:
         yield
