@@ -97,7 +97,7 @@ class Recipe:
     log_every: int = between(1, 10**9, 20)
 
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "float32"
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int16"] = "float32"
     threads: int | None = between(1, 1024, None)
 
     def __post_init__(self) -> None:

@@ -33,6 +33,7 @@ class State:
     startup: float = 0  # the part of `elapsed` before the first update
     spent_minutes: float = 0  # a budget that is used up, though a run stops a little short of it
     rate: float = 0  # of the last update
+    loss_scale: float = 0  # under float16
     loss: float | None = None  # in the last row of metrics.jsonl
     loss_sum: float = 0  # since that row
     loss_tokens: int = 0

@@ -12,21 +12,33 @@ from transduce.config import Recipe
 from transduce.cpus import usable_cpus
 from transduce.engines import has_core
 from transduce.engines.pytorch import choose_device
+from transduce.errors import TransduceError
 from transduce.model.products import own_kernels
+
+
+DTYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
-    dtype: torch.dtype  # of matrix products; weights and gradients are always float32
+    precision: str  # of matrix products; weights and gradients are always float32
     threads: int
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Hardware":
-        device = choose_device(recipe.device)
-        low = recipe.precision == "bfloat16" or (recipe.precision == "auto" and _has_bf16(device))
+        device, precision = choose_device(recipe.device), recipe.precision
+        if precision == "int16" and not _instruction_set(device).startswith("avx"):
+            raise TransduceError(
+                "precision=int16 needs a CPU with AVX2, and the native core. Use precision=auto."
+            )
         threads = recipe.threads or min(usable_cpus(), torch.get_num_threads())
-        return cls(device, torch.bfloat16 if low else torch.float32, threads)
+        return cls(device, _fastest(device) if precision == "auto" else precision, threads)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """What PyTorch multiplies in. The core rounds to int16 inside each product."""
+        return DTYPES.get(self.precision, torch.float32)
 
     @property
     def flops(self) -> float:
@@ -35,13 +47,13 @@ class Hardware:
         A table and not a measurement, so that one command always plans one run. It only has to
         be right within a factor of two: the schedule follows the real clock.
         """
-        low = self.dtype == torch.bfloat16
         if self.device.type == "cuda":
-            return 1e13 if low else 3e12
+            return 3e12 if self.dtype == torch.float32 else 1e13
         if self.device.type == "mps":
             return 6e11
         wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-        return (1e11 if low else 6e10 if wide else 3e10) * self.threads**0.8
+        one = 1e11 if wide else 6e10 if self.precision == "int16" else 4e10
+        return one * self.threads**0.8
 
     @contextmanager
     def in_use(self, transformer: bool = True) -> Iterator[None]:
@@ -60,16 +72,13 @@ class Hardware:
             torch.set_num_threads(before)
 
     def _kernels(self) -> AbstractContextManager[None]:
-        if not (self.device.type == "cpu" and self.dtype == torch.float32 and has_core()):
-            return nullcontext()
-        from transduce.engines.native import choose_kernels
-
-        return own_kernels(choose_kernels(), self.threads)
+        if self.dtype == torch.float32 and (name := _instruction_set(self.device)):
+            return own_kernels(name, self.threads, self.precision == "int16")
+        return nullcontext()
 
     def __str__(self) -> str:
         threads = f"{self.threads} CPU thread{'s' * (self.threads > 1)}"
-        where = threads if self.device.type == "cpu" else self.device.type
-        return f"{where}, {str(self.dtype).removeprefix('torch.')}"
+        return f"{threads if self.device.type == 'cpu' else self.device.type}, {self.precision}"
 
 
 def _keep_freed_memory(size: int) -> None:
@@ -80,7 +89,17 @@ def _keep_freed_memory(size: int) -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
-def _has_bf16(device: torch.device) -> bool:
+def _instruction_set(device: torch.device) -> str:
+    """The core's, or nothing where the core does not serve."""
+    if not (device.type == "cpu" and has_core()):
+        return ""
+    from transduce.engines.native import choose_kernels
+
+    return choose_kernels()
+
+
+def _fastest(device: torch.device) -> str:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and not has_core() and torch.cpu._is_avx512_bf16_supported()
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    # AVX-512 multiplies as many floats at once as AVX2 does 16-bit integers.
+    return "int16" if _instruction_set(device) in ("avx2", "avx_vnni") else "float32"

@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from transduce.config import Recipe
-from transduce.corpus.batching import Batch, EncodedPairs, Indices
+from transduce.corpus.batching import Batch, EncodedPairs
 from transduce.engines.pytorch import weights_of
 from transduce.errors import TransduceError
 from transduce.folder import Tensors
@@ -20,10 +21,14 @@ from transduce.training.interrupts import deferred_interrupts
 from transduce.training.optimizers import Optimizer
 from transduce.training.progress import Progress
 from transduce.training.schedule import rate_factor
+from transduce.training.stepping import Order, Outcome, Stepper
+from transduce.training.team import LostContact, Team
 
 log = logging.getLogger("transduce")
 
 MAX_SKIPS = 10  # non-finite gradients in a row
+# float16 has a narrow range, so the loss is scaled to keep the gradients inside it.
+FIRST_LOSS_SCALE, DOUBLE_SCALE_EVERY = 2.0**16, 2000
 EXIT_SECONDS = 3  # for Python to start and stop, which the run's clock does not see
 
 
@@ -52,10 +57,13 @@ class Trainer:
     run: RunFolder
     started: float  # time.monotonic() when the user's clock began
     validate_first: bool = False  # the model is already good, and must not come back worse
+    team: Team = field(default_factory=Team)  # which this process leads
 
     def __post_init__(self) -> None:
         self.state = State()
-        self.device = next(self.model.parameters()).device
+        self.stepper = Stepper(
+            self.model, self.loss, self.pairs, self.optimizer, self.recipe, self.team
+        )
         self.progress = Progress()
         self.validation_seconds: float | None = None
         self.skips = 0
@@ -63,7 +71,9 @@ class Trainer:
     def train(self) -> State:
         """Start or resume the run, and leave its best weights in the model."""
         self._resume()
+        self.stepper.start(self.state.pairs_seen)
         if self.state.finished and self._spent():
+            self._dismiss_team()
             more = "patience" if self._out_of_patience() else "budget"
             log.info(f"This run is complete. To train it further, give it a larger {more}.")
         else:
@@ -74,20 +84,21 @@ class Trainer:
                 if self.validate_first and self.state.best is None:
                     self._validate()
                 self._loop(interrupted)
+                self._dismiss_team()
                 self._finish()
         self._load(self.run.published())
         return self.state
 
     def _loop(self, interrupted: Callable[[], bool]) -> None:
         state, recipe = self.state, self.recipe
-        groups = self.pairs.stream(recipe.batch_tokens, recipe.seed, state.pairs_seen)
         self.saved_at = time.monotonic()
         if state.step == 0:
             state.startup = self.saved_at - self.started
             if recipe.minutes is not None and state.startup >= 60 * recipe.minutes:
                 log.warning("Starting up took the whole budget. Give the run more minutes.")
         while state.step == 0 or not self._spent():
-            if self._update(next(groups)):
+            outcome = self._update()
+            if outcome.finite:
                 self.progress.update(state, self._share(), state.loss_sum / state.loss_tokens)
                 if self._share() >= 1:
                     break
@@ -97,38 +108,44 @@ class Trainer:
                     self._record()
                 if time.monotonic() - self.saved_at >= recipe.save_seconds:
                     self._save()
-            if interrupted():
+            if interrupted() or outcome.interrupted:
                 self._save()
                 log.info(f"Saved at step {state.step:,}. Run the same command to resume.")
+                self._dismiss_team()
                 raise KeyboardInterrupt
 
-    def _update(self, rows: Indices) -> bool:
-        """One step on one group of pairs. False if its gradient was not finite."""
+    def _update(self) -> Outcome:
         state, began = self.state, time.monotonic()
-        # Dropout depends on the place in the data alone, so a resumed run draws the same masks.
-        entropy = np.random.SeedSequence([self.recipe.seed, state.pairs_seen])
-        torch.manual_seed(int(entropy.generate_state(1)[0]))
-        batches = self.pairs.passes(rows, self.recipe.micro_batch_tokens)
-        tokens = sum(batch.tokens for batch in batches)
-        dtype, total = self.optimizer.dtype, torch.zeros((), device=self.device)
-        self.optimizer.gradient.zero_()
-        for batch in batches:
-            with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
-                loss = self.loss(batch)
-            (loss / tokens).backward()
-            total += loss.detach()
-        state.pairs_seen += len(rows)
+        scaled = self.optimizer.dtype == torch.float16
+        state.loss_scale = (state.loss_scale or FIRST_LOSS_SCALE) if scaled else 0
         factor = rate_factor(self.recipe, state.step + 1, self._share())
-        if not self.optimizer.update(state.step + 1, factor):
-            self._skip()
-            return False
+        try:
+            outcome = self.stepper.step(Order(state.step + 1, factor, state.loss_scale or 1))
+        except LostContact:
+            if state.step:
+                self._save()
+            raise
+        assert outcome is not None
+        state.pairs_seen += outcome.pairs
+        if not outcome.finite:
+            if state.loss_scale > 1:
+                state.loss_scale /= 2
+            else:
+                self._skip()
+            return outcome
         state.step += 1
+        if state.step % DOUBLE_SCALE_EVERY == 0:
+            state.loss_scale *= 2
         state.rate, self.skips = factor * self.optimizer.peak, 0
-        state.loss_sum += float(total)
-        state.loss_tokens += tokens
-        state.target_tokens += tokens
+        state.loss_sum += outcome.loss
+        state.loss_tokens += outcome.tokens
+        state.target_tokens += outcome.tokens
         state.seconds += time.monotonic() - began
-        return True
+        return outcome
+
+    def _dismiss_team(self) -> None:
+        with suppress(LostContact):  # they have nothing more to give
+            self.stepper.step(Order())
 
     def _skip(self) -> None:
         self.skips += 1
