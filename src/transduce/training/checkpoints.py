@@ -15,7 +15,8 @@ import safetensors.numpy
 
 from transduce import folder, storage
 from transduce.errors import TransduceError
-from transduce.folder import Description, Tensors
+from transduce.folder import AnyDescription, Tensors
+from transduce.training.events import Events
 
 RUN, METRICS, LOCK = "run.json", "metrics.jsonl", ".lock"
 STATE, OPTIMIZER = "state.json", "optimizer.safetensors"
@@ -86,8 +87,9 @@ def _step_of(checkpoint: Path) -> int:
 
 
 class RunFolder:
-    def __init__(self, path: Path, description: Description) -> None:
+    def __init__(self, path: Path, description: AnyDescription) -> None:
         self.path, self.description = path, description
+        self.events = Events(path / METRICS)
 
     def save(self, state: State, weights: Tensors, optimizer: Tensors) -> None:
         """Write a checkpoint. Those that it supersedes go only once it is safe."""
@@ -156,3 +158,4 @@ class RunFolder:
             raise TransduceError(
                 f"Cannot write {self.path / METRICS}: {error.strerror}."
             ) from error
+        self.events.update()
