@@ -16,7 +16,8 @@ void Scratch::reserve(const Shape& shape, int rows, int longest, int crew_size) 
     wide.reserve(rows, std::max(2 * shape.keys() + shape.values(), shape.d_ff));
     mixed.reserve(rows, shape.values());
     weights.reserve(crew_size * shape.heads, longest);
-    bytes_stride = round_up(std::max({shape.d_model, shape.d_ff, shape.values()}), 64) + 64;
+    const int widest = std::max({shape.d_model, shape.d_ff, shape.values()});
+    bytes_stride = round_up(quantized_bytes(widest), 128) + 64;
     bytes.reserve(round_up(rows, 8) * bytes_stride);
     scales.reserve(round_up(rows, 8));
     encoder_positions.reserve(rows);

@@ -5,12 +5,14 @@
 
 #include "simd.h"
 
+#ifdef SET_avx2
+#include "spans.h"
+#endif
+
 namespace transduce {
 namespace {
 
 constexpr float INFINITE = __builtin_inff();
-
-INLINE Floats magnitude(Floats x) { return (Floats)((Bits)x & 0x7FFFFFFFu); }
 
 INLINE Floats sigmoid(Floats x) { return 1.f / (1.f + exponential(-larger(splat(-80), x))); }
 
@@ -39,8 +41,41 @@ __attribute__((noinline)) void activate_smoothly(Floats* x, int n, Activation ac
 // Float and int8 weights take the same room: 4 bytes an output for each step along the inputs.
 constexpr int STEP_BYTES = 4 * PANEL;
 
-#define OVER_TILE(r, v) \
-    UNROLLED for (int r = 0; r < ROWS; ++r) UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
+// Sums a tile's products, of floats or of bytes. It keeps to one type of vector throughout, since
+// casts would make GCC hold each sum in two registers.
+template <class Vector, int ROWS>
+INLINE void sum_steps(const char* x, size_t row_bytes, const char* w, size_t panel_bytes,
+                      const char* upcoming, Vector (&sums)[ROWS][TILE_VECTORS]) {
+    for (size_t at = 0; at < panel_bytes; at += STEP_BYTES, x += 4, w += STEP_BYTES) {
+        __builtin_prefetch(upcoming + at, 0, 2);
+        Vector weights[TILE_VECTORS];
+        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
+            weights[v] = load<Vector>(w + v * LANES / PANEL * panel_bytes + v * LANES % PANEL * 4);
+        OVER_TILE(r, v) {
+            const char* input = x + r * row_bytes;
+            if constexpr (std::is_same_v<Vector, Floats>)
+                sums[r][v] = fused(splat(load<float>(input)), weights[v], sums[r][v]);
+            else sums[r][v] = dot_bytes(sums[r][v], Bits{} + load<uint32_t>(input), weights[v]);
+        }
+    }
+}
+
+template <int ROWS>
+INLINE void sum_bytes(const char* x, size_t row_bytes, const char* w, size_t panel_bytes,
+                      const char* upcoming, [[maybe_unused]] const int32_t* weight_sums,
+                      Floats (&y)[ROWS][TILE_VECTORS]) {
+#ifdef SET_avx2
+    for (size_t at = 0; at < panel_bytes; at += SPAN * PANEL, x += sizeof(Span))
+        add_span(x, row_bytes, w + at, upcoming + at, y);
+#else
+    Bits sums[ROWS][TILE_VECTORS] = {};
+    sum_steps(x, row_bytes, w, panel_bytes, upcoming, sums);
+    OVER_TILE(r, v) {
+        const Ints exact = (Ints)(sums[r][v] - load<Bits>(weight_sums + v * LANES) * OFFSET);
+        y[r][v] = __builtin_convertvector(exact, Floats);
+    }
+#endif
+}
 
 // Activates a tile and combines it with what is there, without its leaving the registers.
 template <int ROWS>
@@ -63,46 +98,33 @@ INLINE void finish(const Product& p, int row, int column, Floats (&y)[ROWS][TILE
     OVER_TILE(r, v) store(out + r * stride + v * LANES, y[r][v]);
 }
 
+template <bool INT8>
+INLINE size_t steps_of(const Packed& matrix) {
+    return INT8 ? (matrix.inputs + SPAN - 1) / SPAN * (SPAN / GROUP) : matrix.inputs;
+}
+
 // The tile of `ROWS` rows from `row`, and TILE_VECTORS vectors of outputs from `column`.
 template <bool INT8, int ROWS>
 void tile(const Product& p, int row, int column, const char* upcoming) {
     const Packed matrix = p.matrix;
-    const size_t steps = INT8 ? (matrix.inputs + GROUP - 1) / GROUP : matrix.inputs;
+    const size_t steps = steps_of<INT8>(matrix);
     const size_t row_bytes = p.rows.stride * (INT8 ? 1 : 4), panel_bytes = steps * STEP_BYTES;
     const char* x = static_cast<const char*>(p.rows.values) + row * row_bytes;
     const char* w = static_cast<const char*>(matrix.weights) + column / PANEL * panel_bytes;
 
-    // Sums that are cast to and fro in this loop would make GCC keep each in two registers.
-    using Vector = std::conditional_t<INT8, Bits, Floats>;
-    Vector sums[ROWS][TILE_VECTORS] = {};
-    for (size_t step = 0; step < steps; ++step, x += 4, w += STEP_BYTES) {
-        __builtin_prefetch(upcoming + step * STEP_BYTES, 0, 2);
-        Vector weights[TILE_VECTORS];
-        UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
-            weights[v] = load<Vector>(w + v * LANES / PANEL * panel_bytes + v * LANES % PANEL * 4);
-        OVER_TILE(r, v) {
-            const char* input = x + r * row_bytes;
-            if constexpr (INT8)
-                sums[r][v] = dot_bytes(sums[r][v], Bits{} + load<uint32_t>(input), weights[v]);
-            else sums[r][v] = fused(splat(load<float>(input)), weights[v], sums[r][v]);
-        }
-    }
-
-    Floats y[ROWS][TILE_VECTORS];
+    Floats y[ROWS][TILE_VECTORS] = {};
+    if constexpr (INT8) sum_bytes(x, row_bytes, w, panel_bytes, upcoming, matrix.sums + column, y);
+    else sum_steps(x, row_bytes, w, panel_bytes, upcoming, y);
     OVER_TILE(r, v) {
         const int c = column + v * LANES;
-        if constexpr (INT8) {
-            Ints exact = (Ints)(sums[r][v] - load<Bits>(matrix.sums + c) * OFFSET);
-            Floats scale = load(matrix.scales + c) * p.rows.scales[row + r];
-            y[r][v] = fused(__builtin_convertvector(exact, Floats), scale, load(matrix.bias + c));
-        } else {
-            y[r][v] = load(matrix.bias + c) + sums[r][v];
-        }
+        const Floats bias = load(matrix.bias + c);
+        y[r][v] = INT8 ? fused(y[r][v], load(matrix.scales + c) * p.rows.scales[row + r], bias)
+                       : bias + y[r][v];
     }
     finish(p, row, column, y);
 }
 
-template <bool INT8, int ROWS>
+template <bool INT8, int ROWS = TILE_ROWS>
 INLINE void tile_of(int rows, const Product& p, int row, int column, const char* upcoming) {
     if (rows >= ROWS) tile<INT8, ROWS>(p, row, column, upcoming);
     else if constexpr (ROWS > 1) tile_of<INT8, ROWS - 1>(rows, p, row, column, upcoming);
@@ -112,15 +134,15 @@ INLINE void tile_of(int rows, const Product& p, int row, int column, const char*
 // each tile fetches one panel of the next strip.
 template <bool INT8>
 void product_of(const Product& p) {
-    constexpr int WIDTH = TILE_VECTORS * LANES, ROWS = INT8 ? INT8_TILE_ROWS : TILE_ROWS;
-    const size_t steps = INT8 ? (p.matrix.inputs + GROUP - 1) / GROUP : p.matrix.inputs;
+    constexpr int WIDTH = TILE_VECTORS * LANES;
+    const size_t steps = steps_of<INT8>(p.matrix);
     for (int column = p.first; column < p.last; column += WIDTH) {
-        for (int row = 0; row < p.rows.count; row += ROWS) {
-            int wanted = column + WIDTH + row / ROWS * PANEL;
+        for (int row = 0; row < p.rows.count; row += TILE_ROWS) {
+            int wanted = column + WIDTH + row / TILE_ROWS * PANEL;
             if (wanted >= column + 2 * WIDTH || wanted >= p.last) wanted = column;
             const char* weights = static_cast<const char*>(p.matrix.weights);
             const char* upcoming = weights + wanted / PANEL * steps * STEP_BYTES;
-            tile_of<INT8, ROWS>(p.rows.count - row, p, row, column, upcoming);
+            tile_of<INT8>(p.rows.count - row, p, row, column, upcoming);
         }
     }
 }
@@ -129,17 +151,26 @@ void product(const Product& p) { p.matrix.scales ? product_of<true>(p) : product
 
 // Rows
 
-float quantize(const float* x, int n, int8_t* out) {
+template <uint8_t FLIP>
+float quantize_row(const float* x, int n, int8_t* out) {
     const int whole = n / LANES * LANES;
     Floats tail = {};
     for (int i = whole; i < n; ++i) tail[i - whole] = x[i];
     Floats peaks = magnitude(tail);
     for (int i = 0; i < whole; i += LANES) peaks = larger(peaks, magnitude(load(x + i)));
     const float peak = largest(peaks), factor = peak > 1e-30f ? 127 / peak : 0;
-    auto rounded = [&](Floats v) { return (Bits)(v * factor + ROUNDER) ^ OFFSET; };
+    auto rounded = [&](Floats v) { return (Bits)(v * factor + ROUNDER) ^ FLIP; };
     for (int i = 0; i < whole; i += LANES) store_low_bytes(out + i, rounded(load(x + i)));
     for (int i = whole; i < n; ++i) out[i] = int8_t(rounded(tail)[i - whole]);
     return peak / 127;
+}
+
+float quantize(const float* x, int n, int8_t* out) {
+#ifdef SET_avx2
+    return quantize_spans(x, n, out);
+#else
+    return quantize_row<OFFSET>(x, n, out);
+#endif
 }
 
 void norm(const float* x, int n, const float* gain, const float* bias, float epsilon, float* out) {
@@ -284,7 +315,8 @@ void attend(const Attend& a) { a.halves ? attend_to<uint16_t>(a) : attend_to<flo
 }  // namespace
 
 extern const Kernels TABLE = {
-    SET_NAME, product, quantize, norm, halve, attend, summarise, add_exp, next_above, OFFSET,
+    SET_NAME, product, quantize,  quantize_row<0>, norm,
+    halve,    attend,  summarise, add_exp,         next_above,
 };
 
 }  // namespace transduce

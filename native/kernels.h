@@ -12,6 +12,17 @@ namespace transduce {
 constexpr int PANEL = 16;  // outputs whose weights lie together
 constexpr int BLOCK = 64;  // products come in whole blocks of outputs
 constexpr int GROUP = 4;   // int8 inputs that one lane multiplies at once
+constexpr int SPAN = 32;   // int8 weights are padded with zeros to a multiple of so many inputs
+
+// AVX2's activations, which have a scale for each span: see spans.h.
+struct Span {
+    int8_t values[SPAN];
+    int16_t starts[2];  // −128 times the sum of the even pairs of values, and of the odd pairs
+    float scale;
+};
+
+// The room that a row of n activations takes once it is quantised, on any instruction set.
+constexpr int quantized_bytes(int n) { return (n + SPAN - 1) / SPAN * sizeof(Span); }
 
 // Packed weights: float [output / 16][input][16], or int8 [output / 16][input / 4][16][4].
 struct Packed {
@@ -66,8 +77,10 @@ struct Summary {
 struct Kernels {
     const char* name;
     void (*product)(const Product&);
-    // Scales a row to [−127, 127] in the form that `product` reads, and returns the scale.
+    // Rounds activations to the bytes that this set's `product` reads, and returns the row's scale.
     float (*quantize)(const float* x, int n, int8_t* out);
+    // Scales weights to [−127, 127], to the same n bytes on every set, and returns the scale.
+    float (*quantize_weights)(const float* x, int n, int8_t* out);
     // LayerNorm, or RMS norm if there is no bias. `out` may be `x`.
     void (*norm)(const float* x, int n, const float* gain, const float* bias, float epsilon,
                  float* out);
@@ -77,7 +90,6 @@ struct Kernels {
     Summary (*summarise)(const float* x, int n);
     void (*add_exp)(const float* x, int n, float shift, float* total);    // total += exp(x − shift)
     int (*next_above)(const float* x, int from, int n, float threshold);  // or n
-    uint8_t offset;  // `quantize` flips these bits, where the instruction wants unsigned bytes
 };
 
 }  // namespace transduce

@@ -4,20 +4,12 @@
 
 namespace transduce {
 
-float quantize_weights(const float* row, int n, int8_t* out) {
-    static const Kernels& kernels = *usable_kernels().front();
-    const float scale = kernels.quantize(row, n, out);
-    const uint8_t offset = kernels.offset;
-    for (int i = 0; i < n; ++i) out[i] ^= offset;
-    return scale;
-}
-
 Matrix::Matrix(int outputs, int inputs, bool int8) : outputs(outputs), inputs(inputs), int8(int8) {
     require(outputs > 0 && outputs <= 1 << 24, "a matrix has from 1 to 2^24 outputs");
     // 2^17 · 128 · 127 is the most that a 32-bit sum holds.
     require(inputs > 0 && inputs <= 1 << 17, "a matrix has from 1 to 2^17 inputs");
     const size_t padded = round_up(outputs, BLOCK);
-    steps_ = int8 ? round_up(inputs, GROUP) / GROUP : inputs;
+    steps_ = int8 ? round_up(inputs, SPAN) / GROUP : inputs;
     words_.reserve(padded * steps_);
     bias_.reserve(padded);
     if (int8) {
@@ -33,7 +25,8 @@ uint32_t* Matrix::words_of(int output) const {
 
 void Matrix::set_row(int output, const float* weights) {
     if (int8) {
-        const float scale = quantize_weights(weights, inputs, staging_.data());
+        static const Kernels& kernels = *usable_kernels().front();
+        const float scale = kernels.quantize_weights(weights, inputs, staging_.data());
         return set_row(output, staging_.data(), scale);
     }
     uint32_t* words = words_of(output);

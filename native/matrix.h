@@ -6,9 +6,6 @@
 
 namespace transduce {
 
-// Quantises weights as signed bytes, to the same bytes on every instruction set.
-float quantize_weights(const float* row, int n, int8_t* out);
-
 class Matrix {
 public:
     Matrix(int outputs, int inputs, bool int8);

@@ -16,6 +16,8 @@
 
 #define INLINE inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+#define OVER_TILE(r, v) \
+    UNROLLED for (int r = 0; r < ROWS; ++r) UNROLLED for (int v = 0; v < TILE_VECTORS; ++v)
 
 namespace {
 
@@ -28,13 +30,6 @@ constexpr int LANES = 8, TILE_ROWS = 6, TILE_VECTORS = 2;
 constexpr int LANES = 4, TILE_ROWS = 5, TILE_VECTORS = 4;
 #else
 constexpr int LANES = 4, TILE_ROWS = 2, TILE_VECTORS = 4;
-#endif
-
-// Without VNNI, multiplying bytes takes some of the registers.
-#if defined(SET_avx2)
-constexpr int INT8_TILE_ROWS = 4;
-#else
-constexpr int INT8_TILE_ROWS = TILE_ROWS;
 #endif
 
 // VNNI multiplies unsigned by signed bytes, so its activations are stored plus 128.
@@ -62,6 +57,8 @@ INLINE void store(void* to, Vector v) {
 }
 
 INLINE Floats splat(float x) { return x - Floats{}; }
+
+INLINE Floats magnitude(Floats x) { return (Floats)((Bits)x & 0x7FFFFFFFu); }
 
 // a · b + c. The build forbids the compiler to fuse by itself, as it might in only some tiles.
 INLINE Floats fused(Floats a, Floats b, Floats c) {
@@ -102,17 +99,12 @@ INLINE Floats exponential(Floats x) {
 }
 
 // Each lane of `sums` gains the dot product of its four bytes of `x` and of `weights`, exactly.
+// AVX2 has no such instruction, and uses spans.h instead.
 INLINE Bits dot_bytes(Bits sums, Bits x, Bits weights) {
 #if defined(SET_avx512_vnni)
     return (Bits)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)x, (__m512i)weights);
 #elif defined(SET_avx_vnni)
     return (Bits)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)x, (__m256i)weights);
-#elif defined(SET_avx2)
-    // This adds two products in 16 bits. With the weights' signs moved to x, the most that can
-    // come to is 2 · 128 · 127, which fits; with x plus 128 it would saturate.
-    __m256i w = (__m256i)weights;
-    __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(w), _mm256_sign_epi8((__m256i)x, w));
-    return sums + (Bits)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 #elif defined(SET_neon_dot)
     return (Bits)vdotq_s32((int32x4_t)sums, (int8x16_t)x, (int8x16_t)weights);
 #else

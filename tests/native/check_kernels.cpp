@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <random>
+#include <string>
 #include <vector>
 
 #include "dispatch.h"
@@ -55,10 +56,41 @@ std::vector<double> rounded(const float* x, int n) {
     return result;
 }
 
+// What a row becomes on AVX2. Each span's scale must be the finest that spans.h allows, its
+// values the nearest on that scale, and its sums within the limits that keep 16 bits from filling.
+std::vector<double> rounded_in_spans(const Kernels& k, const float* x, int n) {
+    std::vector<Span> spans(round_up(n, SPAN) / SPAN);
+    k.quantize(x, n, reinterpret_cast<int8_t*>(spans.data()));
+    auto at = [&](size_t i) { return i < size_t(n) ? double(x[i]) : 0; };
+    std::vector<double> result;
+    for (const Span& span : spans) {
+        const size_t first = result.size();
+        double scale = 1e-30, sizes[2] = {};
+        int sums[2] = {};
+        for (int i = 0; i < SPAN; i += 2) {
+            const double size = std::abs(at(first + i)) + std::abs(at(first + i + 1));
+            scale = std::max({scale, size / 127, (sizes[i / 2 % 2] += size) / 247});
+            const int pair = std::abs(span.values[i]) + std::abs(span.values[i + 1]);
+            expect(k, "room for a pair", pair <= 128, true, 0);
+            expect(k, "room for a sum", (sums[i / 2 % 2] += pair) <= 255, true, 0);
+        }
+        expect(k, "a span's scale", span.scale / scale, 1, 1e-6);
+        for (int8_t value : span.values) {
+            expect(k, "a span's value", value - at(result.size()) / scale, 0, 0.5001);
+            result.push_back(value * double(span.scale));
+        }
+    }
+    return result;
+}
+
+std::vector<double> rounded_activations(const Kernels& k, const float* x, int n) {
+    return k.name == std::string("avx2") ? rounded_in_spans(k, x, n) : rounded(x, n);
+}
+
 void check_product(const Kernels& k, bool int8, const Floats& x, const Floats& w, int inputs,
                    Activation activation, Combine combine, double tolerance) {
     const int rows = x.size() / inputs, outputs = w.size() / inputs;
-    const size_t width = round_up(outputs, BLOCK), stride = round_up(inputs, GROUP);
+    const size_t width = round_up(outputs, BLOCK), stride = quantized_bytes(inputs);
     const Floats bias = noise(outputs), before = noise(rows * width);
     Matrix matrix(outputs, inputs, int8);
     for (int c = 0; c < outputs; ++c) {
@@ -78,7 +110,7 @@ void check_product(const Kernels& k, bool int8, const Floats& x, const Floats& w
         return int8 ? rounded(row, inputs) : std::vector<double>(row, row + inputs);
     };
     for (int r = 0; r < rows; ++r) {
-        const auto a = row_of(x, r);
+        const auto a = int8 ? rounded_activations(k, &x[r * inputs], inputs) : row_of(x, r);
         for (int c = 0; c < outputs; ++c) {
             const auto b = row_of(w, c);
             double y = bias[c];
@@ -109,11 +141,32 @@ void check_products(const Kernels& k) {
             extremes[inputs + i] = -1;
             extremes[2 * inputs + i] = i % 4 < 2 ? 1 : -1;
         }
-        check_product(k, true, extremes, extremes, inputs, Activation::none, Combine::store, 1e-6);
+        check_product(k, true, extremes, extremes, inputs, Activation::none, Combine::store,
+                      inputs > 2048 ? 1e-4 : 2e-6);
     }
     const Floats large = {-1e4, -90, -20, 20, 90, 1e4};
     for (int kind = 0; kind < 5; ++kind)
         check_product(k, false, large, {1}, 1, Activation(kind), Combine::store, 1e-5);
+}
+
+// The most that a span can hold, with every value rounded up: from one pair to all of them, of
+// either sign, against the most extreme weights that a file can store.
+void check_full_spans(const Kernels& k) {
+    Matrix matrix(2, SPAN, true);
+    const int8_t weights[] = {127, -128};
+    for (int c = 0; c < 2; ++c) matrix.set_row(c, std::vector<int8_t>(SPAN, weights[c]).data(), 1);
+    for (int filled = 1; filled <= SPAN; ++filled) {
+        for (float sign : {1, -1}) {
+            Floats x(SPAN), out(BLOCK);
+            for (int i = 0; i < filled; ++i) x[i] = sign * (i < SPAN - 4 ? 15.501f : 14.993f);
+            alignas(Span) int8_t bytes[sizeof(Span)] = {};
+            const float scale = k.quantize(x.data(), SPAN, bytes);
+            k.product({matrix.packed(), {bytes, &scale, sizeof bytes, 1}, 0, BLOCK, out.data(), 0});
+            double total = 0;
+            for (double value : rounded_activations(k, x.data(), SPAN)) total += value;
+            for (int c = 0; c < 2; ++c) expect(k, "a full span", out[c], total * weights[c], 1e-6);
+        }
+    }
 }
 
 void check_norm(const Kernels& k, int n, bool centred) {
@@ -191,6 +244,7 @@ void check_attention(const Kernels& k, int count, int d_k, int d_v, bool halves,
 int main() {
     for (const Kernels* k : usable_kernels()) {
         check_products(*k);
+        check_full_spans(*k);
         for (int n : {1, 2, 3, 5, 15, 16, 17, 33, 100, 513}) {
             check_softmax_parts(*k, n);
             for (bool flag : {false, true}) {
