@@ -42,7 +42,8 @@ def numbers(page, selector):
 def drawn(page, heads):
     """[head, key]: the opacity of each line, as the browser paints it."""
     weights = np.zeros((heads, page.locator(".keys button").count()))
-    read = "all => all.map(p => [p.dataset.head - 1, +p.dataset.key, +getComputedStyle(p).opacity])"
+    read = """all => all.map(
+        p => [p.dataset.head - 1, +p.dataset.key, +getComputedStyle(p).strokeOpacity])"""
     for head, key, opacity in page.eval_on_selector_all(".chosen path", read):
         weights[head, key] = opacity
     return weights

@@ -1,2 +1,80 @@
-def serve() -> None:
-    """Serve models over HTTP."""
+"""`transduce serve`."""
+
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from transduce.cli import options
+from transduce.errors import TransduceError
+
+EXTRA = ("fastapi", "py3langid", "python_multipart", "uvicorn")
+
+
+def serve(
+    *,
+    model: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    host: str = "127.0.0.1",
+    port: int = 5000,
+    api_keys: Path | None = None,
+    cors: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    max_characters: int = 100_000,
+    max_megabytes: int = 5,
+    max_requests: int = 64,
+    log_requests: bool = False,
+    source: Annotated[str | None, Parameter(name="--from")] = None,
+    target: Annotated[str | None, Parameter(name="--to")] = None,
+    engine: options.Engine = "auto",
+    precision: options.Precision = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Serve models over HTTP, with the LibreTranslate API and a web page.
+
+    Parameters
+    ----------
+    model
+        A model's or a parser's folder, or a hub's name. May be repeated. Default: the starter.
+    host
+        The address to listen on. 0.0.0.0 lets other machines in.
+    port
+        The port to listen on. 0 takes any free one.
+    api_keys
+        A file with a key on each line. Keys may also be in TRANSDUCE_API_KEYS.
+    cors
+        An origin whose pages may call the API, as https://example.org. May be repeated.
+    max_characters
+        The most text in one request.
+    max_megabytes
+        The largest request or file.
+    max_requests
+        The most requests in progress. Any more get 429.
+    log_requests
+        Log each request's route, status and time.
+    source
+        The source language of a model that does not name its own.
+    target
+        The target language of a model that does not name its own.
+    """
+    if not all(map(find_spec, EXTRA)):
+        raise TransduceError(
+            "Serving needs FastAPI and a few more packages. Install transduce with its serve "
+            "extra: pip install '.[serve]' in the source folder."
+        )
+    from transduce import folder
+    from transduce.server import listening
+    from transduce.server.models import Models
+    from transduce.server.service import Service
+    from transduce.server.settings import Settings, read_keys
+
+    origins = tuple(origin.lower().rstrip("/") for origin in cors or ())
+    limits = max_characters, max_megabytes, max_requests
+    settings = Settings(read_keys(api_keys), origins, *limits, log_requests)
+    with listening.listen(host, port) as listener:
+        names = model or [str(folder.STARTER)]
+        models = Models(
+            names, (source, target), engine=engine, precision=precision, threads=threads
+        )
+        with closing(Service(models, settings)) as service:
+            listening.serve(service, listener)

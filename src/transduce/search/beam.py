@@ -5,7 +5,7 @@ a slot; `k` candidates a hypothesis. An empty place has a log-probability of −
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,22 +62,31 @@ def beam_search(
     return Beams(engine, tokens, options, sources, limits).run()
 
 
+def cost_of(source: Ids) -> int:
+    """A long sentence counts as several, to bound the memory."""
+    return max(TOKENS_A_SLOT, len(source))
+
+
 class Beams:
+    """`run` searches the given sources. Without any, it is for the caller to `admit` sentences as
+    they come, to `advance`, and to take from `finished` those that are no longer `busy`.
+    """
+
     def __init__(
         self,
         engine: Engine,
         tokens: Tokens,
         options: Options,
-        sources: Sequence[Ids],
-        limits: Sequence[int],
+        sources: Sequence[Ids] = (),
+        limits: Sequence[int] = (),
     ) -> None:
         self.sources, self.limits = sources, limits
-        slots = min(options.batch_size, len(sources), MAX_HYPOTHESES // options.beam)
-        longest = max(limits)
+        slots = min(options.batch_size, MAX_HYPOTHESES // options.beam)
+        slots = min(slots, len(sources) or slots)
+        self.budget = TOKENS_A_SLOT * slots
         self.decoding, self.tokens, self.options = engine.begin(), tokens, options
         self.share_to_refill = engine.refill
-        self.finished: list[list[Hypothesis]] = [[] for _ in sources]
-        self.penalty = length_penalty(np.arange(longest + 1), options.alpha)
+        self.finished: dict[int, list[Hypothesis]] = {}  # for each sentence
         self.slot = np.arange(slots)[:, None]
         self.sentence = np.zeros(slots, np.int64)
         self.length = np.zeros(slots, np.int64)  # tokens written so far
@@ -87,40 +96,57 @@ class Beams:
         self.log_prob = np.full((slots, options.beam), -np.inf)  # best first in each slot
         self.handle = np.zeros((slots, options.beam), np.int32)
         self.rule = np.zeros((slots, options.beam), np.int32)
-        self.fed = np.zeros((slots, options.beam, longest + 1), np.int32)  # the start token first
+        self.fed = np.zeros((slots, options.beam, 0), np.int32)  # the start token first
+        self._lengthen(max(limits, default=0))
+
+    @property
+    def busy(self) -> NDArray[np.bool_]:
+        return self.log_prob[:, 0] > -np.inf
 
     def run(self) -> list[list[Hypothesis]]:
         # Neighbours of like length waste little padding, and the shortest leave the shortest tail.
-        sources = self.sources
+        sources, limits = self.sources, self.limits
         waiting = deque(sorted(range(len(sources)), key=lambda index: -len(sources[index])))
         while True:
-            if waiting:
-                self.refill(waiting, sources, self.limits)
+            if waiting and (slots := self.room_for(sources[index] for index in waiting)):
+                chosen = [waiting.popleft() for _ in slots]
+                self.admit(slots, chosen, [sources[i] for i in chosen], [limits[i] for i in chosen])
             if not self.advance():
-                return self.finished
+                return [self.finished[index] for index in range(len(sources))]
 
-    def refill(self, waiting: deque[int], sources: Sequence[Ids], limits: Sequence[int]) -> None:
-        """Give free slots to waiting sentences. Long ones get fewer slots, to bound the memory."""
-        busy = self.log_prob[:, 0] > -np.inf
-        room = budget = TOKENS_A_SLOT * len(busy)
-        room -= int(self.cost[busy].sum())
-        if room < self.share_to_refill * budget:
-            return
-        admitted: list[int] = []
-        free = np.flatnonzero(~busy)
-        while waiting and len(admitted) < len(free):
-            cost = max(TOKENS_A_SLOT, len(sources[waiting[0]]))
-            if cost > room and room < budget:
-                break
-            self.cost[free[len(admitted)]], room = cost, room - cost
-            admitted.append(waiting.popleft())
-        if not admitted:
-            return
-        slots = free[: len(admitted)]
-        self.sentence[slots], self.limit[slots] = admitted, [limits[index] for index in admitted]
+    def room_for(self, sources: Iterable[Ids]) -> list[int]:
+        """A free slot for each of the first few sources, as far as the budget goes."""
+        busy = self.busy
+        room = self.budget - int(self.cost[busy].sum())
+        slots: list[int] = []
+        if room >= self.share_to_refill * self.budget:
+            for slot, source in zip(np.flatnonzero(~busy).tolist(), sources, strict=False):
+                if cost_of(source) > room and room < self.budget:
+                    break
+                room -= cost_of(source)
+                slots.append(slot)
+        return slots
+
+    def admit(
+        self, slots: list[int], sentences: list[int], sources: list[Ids], limits: list[int]
+    ) -> None:
+        """Start on these sources. `sentences` are their keys in `finished`."""
+        self._lengthen(max(limits))
+        self.finished |= {sentence: [] for sentence in sentences}
+        self.sentence[slots], self.limit[slots] = sentences, limits
+        self.cost[slots] = [cost_of(source) for source in sources]
         self.length[slots], self.to_beat[slots], self.log_prob[slots, 0] = 0, -np.inf, 0
-        self.handle[slots, 0] = self.decoding.encode([sources[index] for index in admitted])
+        self.handle[slots, 0] = self.decoding.encode(sources)
         self.rule[slots, 0], self.fed[slots, 0, 0] = NOT_THE_END, self.tokens.start
+
+    def vacate(self, slot: int) -> None:
+        """Give up on its sentence, if that has not ended."""
+        self.log_prob[slot], self.length[slot] = -np.inf, 0
+
+    def _lengthen(self, limit: int) -> None:
+        if (more := limit + 1 - self.fed.shape[2]) > 0:
+            self.fed = np.pad(self.fed, ((0, 0), (0, 0), (0, more)))
+            self.penalty = length_penalty(np.arange(limit + 1), self.options.alpha)
 
     def advance(self) -> bool:
         """Make every live hypothesis one token longer. False if there was none."""
@@ -161,7 +187,7 @@ class Beams:
         if score <= self.to_beat[slot]:
             return
         ids = self.fed[slot, parent, 1:length].tolist()
-        finished = self.finished[self.sentence[slot]]
+        finished = self.finished[int(self.sentence[slot])]
         finished.append(Hypothesis(ids, log_prob, score, bool(length >= self.limit[slot])))
         finished.sort(key=lambda hypothesis: -hypothesis.score)
         del finished[self.options.n_best :]

@@ -21,7 +21,7 @@ from transduce.translation.doubts import CONFIDENCE_SLACK, doubts, loops
 from transduce.translation.phrases import Phrase, Phrases, Unrepeated
 from transduce.translation.restoring import Restored, copied, restore
 from transduce.translation.results import Alternative, Translation
-from transduce.translation.segments import Planner, Segment
+from transduce.translation.segments import Plan, Planner, Segment
 from transduce.translation.terms import Glossary, Term
 
 RETRY_BEAM = 8  # at least: the beam is shared between all degrees of progress
@@ -59,6 +59,15 @@ class Pipeline:
         self, texts: Sequence[str], options: Options, raw: bool, align: bool = False
     ) -> list[Translation]:
         plans = [self.planner.plan(text, raw) for text in texts]
+        results = self.translate_segments(plans, options, raw, align)
+        return [
+            assemble(text, plan, results, options.n_best, align)
+            for text, plan in zip(texts, plans, strict=True)
+        ]
+
+    def translate_segments(
+        self, plans: Sequence[Plan], options: Options, raw: bool, align: bool
+    ) -> dict[Segment, Translation]:
         segments = list(
             {part: None for plan in plans for part in plan if isinstance(part, Segment)}
         )
@@ -67,11 +76,7 @@ class Pipeline:
         if hopeless:
             shown |= {segment: self.planner.without_stand_ins(segment, raw) for segment in hopeless}
             found |= self._solve([shown[segment] for segment in hopeless], options, raw)[0]
-        results = {key: self._finish(s, found[s], raw, align) for key, s in shown.items()}
-        return [
-            assemble(text, plan, results, options.n_best, align)
-            for text, plan in zip(texts, plans, strict=True)
-        ]
+        return {key: self._finish(s, found[s], raw, align) for key, s in shown.items()}
 
     def search(self, requests: Sequence[Request], options: Options) -> list[list[Hypothesis]]:
         """Every search goes through here, so this is where callers can share their batches."""

@@ -136,6 +136,17 @@ class Translator:
         for index, text in enumerate(texts):
             if not isinstance(text, str):
                 raise TransduceError(f"Item {index} is {text!r}, and only text can be translated.")
+        options = self._options(n_best, beam, alpha, exact, batch_size)
+        return self._pipeline.translate(texts, options, raw, align)
+
+    def _options(
+        self,
+        n_best: int = 1,
+        beam: int | None = None,
+        alpha: float | None = None,
+        exact: bool = False,
+        batch_size: int | None = None,
+    ) -> Options:
         n_best = _whole(n_best, "n-best")
         defaults = self._pipeline.description.search
         search = replace(
@@ -153,8 +164,7 @@ class Translator:
                 f"batch size must be from 1 to {MAX_BATCH_SIZE}, not {batch_size}."
             )
         margin = None if exact or self._pipeline.engine.exact else MARGIN
-        options = Options(search.beam, search.alpha, n_best, batch_size, margin)
-        return self._pipeline.translate(texts, options, raw, align)
+        return Options(search.beam, search.alpha, n_best, batch_size, margin)
 
     def translate_file(
         self,

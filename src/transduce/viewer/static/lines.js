@@ -30,7 +30,7 @@ function queryLines({ data, state, attention }, i) {
     [...attention.weights(state.layer, head)[i]].flatMap((weight, j) => {
       if (weight < FAINTEST_LINE) return [];
       const named = { "data-head": head + 1, "data-key": j, "data-weight": weight };
-      const drawn = { "stroke-width": 1.25 + 2.25 * weight, opacity: weight };
+      const drawn = { "stroke-width": 1.25 + 2.25 * weight, "stroke-opacity": weight };
       return curve(i, j + offset(place), { stroke: data.colours[head], ...drawn, ...named });
     }),
   );

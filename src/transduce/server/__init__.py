@@ -1,0 +1,1 @@
+"""The HTTP server: the LibreTranslate API, and a page that uses it."""

@@ -1,0 +1,134 @@
+import logging
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from urllib.error import HTTPError
+
+import pytest
+from libretranslatepy import LibreTranslateAPI
+from servers import PAIR, PATIENCE, wait_until
+
+from transduce.errors import TransduceError
+from transduce.server import reading
+from transduce.server.settings import Refusal, read_keys
+
+KEY = {"api_key": "sesame"}
+
+
+def begin(client, body, length=None):
+    """Send a form over a connection that the test can leave."""
+    connection = socket.create_connection(("127.0.0.1", client.base_url.port), PATIENCE)
+    head = f"POST /translate HTTP/1.1\r\nHost: a\r\nContent-Length: {length or len(body)}\r\n\r\n"
+    connection.sendall((head + body).encode())
+    return connection
+
+
+def test_every_route_that_does_work_needs_a_key(guarded):
+    paths = guarded.get("/openapi.json").json()["paths"]
+    posts = [path for path in paths if "post" in paths[path]]
+    assert len(posts) >= 5
+    for path in posts:
+        missing = guarded.post(path, json={"q": "red dog", **PAIR})
+        assert missing.status_code == 400 and "api_key" in missing.json()["error"]
+        for key in ("sesam", "sesame ", "SESAME", 0, True, ["sesame"]):
+            assert guarded.post(path, json={"q": "a", **PAIR, "api_key": key}).status_code == 403
+    assert guarded.get("/health").json() == {"status": "ok"}
+    assert guarded.upload("a.txt", b"red dog", **KEY).status_code == 200
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_keys_come_from_a_file_and_the_environment(tmp_path, monkeypatch, encoding):
+    (tmp_path / "keys").write_bytes("one\r\n# old\r\n\r\n  t#wo  # Ada\r\n".encode(encoding))
+    monkeypatch.setenv("TRANSDUCE_API_KEYS", "three, four")
+    keys = read_keys(tmp_path / "keys")
+    for key in ("one", "t#wo", "three", "four"):
+        keys.check(key)
+    for key in ("# old", "old", "Ada"):
+        with pytest.raises(Refusal):
+            keys.check(key)
+
+
+def test_an_empty_list_of_keys_does_not_open_the_server(tmp_path, monkeypatch):
+    (tmp_path / "keys").write_text("# none yet\n")
+    with pytest.raises(TransduceError, match="has no API key"):
+        read_keys(tmp_path / "keys")
+    monkeypatch.setenv("TRANSDUCE_API_KEYS", "")
+    with pytest.raises(TransduceError, match="is empty"):
+        read_keys(None)
+
+
+def test_cors_is_only_for_the_origins_that_were_named(server, guarded):
+    def allowed(client, origin):
+        asking = {"access-control-request-method": "POST", "origin": origin}
+        asking["access-control-request-headers"] = "content-type"
+        answers = [
+            client.options("/translate", headers=asking),
+            client.post("/translate", headers={"origin": origin}),
+        ]
+        return [answer.headers.get("access-control-allow-origin") for answer in answers]
+
+    assert allowed(guarded, "https://example.org") == ["https://example.org"] * 2
+    assert allowed(guarded, "https://example.com") == [None, None]
+    assert allowed(server, "https://example.org") == [None, None]
+
+
+def test_a_failure_is_a_500_and_the_log_has_no_text_or_key(guarded, turnstile, caplog):
+    caplog.set_level(logging.INFO)
+    caplog.set_level(logging.ERROR, "httpx")
+    caplog.handler.setLevel(logging.INFO)
+    fields = {"q": "red tree", **PAIR, **KEY}
+    turnstile.failure = ValueError(fields["q"])
+    turnstile.open()
+    failed = guarded.post("/translate", params=fields)
+    assert failed.status_code == 500 and "tree" not in failed.json()["error"]
+    turnstile.failure = None
+    assert guarded.post("/translate", params=fields).json()["translatedText"] == "rot Baum"
+    address = guarded.upload("tree.txt", "grün".encode(), encoding="cp1252", **KEY).json()
+    guarded.get(address["translatedFileUrl"])
+    guarded.get("/tree")
+    wait_until(lambda: "(other) 404" in caplog.text)
+    for expected in ("/translate failed with ValueError", "/translate 200", "is UTF-8"):
+        assert expected in caplog.text
+    for secret in ("tree", "sesame", address["translatedFileUrl"][-20:]):
+        assert secret not in caplog.text
+
+
+def test_a_large_body_is_refused_however_it_is_sent(guarded):
+    with pytest.raises(HTTPError) as refusal:
+        LibreTranslateAPI(guarded.url, "sesame").translate("a" * 3_000_000, "en", "de")
+    assert refusal.value.code == 400 and b"limit of 1 MB" in refusal.value.read()
+    chunked = guarded.post("/translate", content=(b"a" * 100_000 for _ in range(11)))
+    assert chunked.status_code == 400 and "limit of 1 MB" in chunked.json()["error"]
+
+
+def test_bodies_that_stall_are_limited_in_time_and_in_size(guarded, monkeypatch):
+    monkeypatch.setattr(reading, "BODIES_AT_ONCE", 1)
+    with begin(guarded, "a" * 999_999, 1_000_000):
+        wait_until(lambda: guarded.service.reader._arriving == 999_999)
+        assert guarded.translate("red dog", **KEY).status_code == 429
+    wait_until(lambda: guarded.translate("red dog", **KEY).status_code == 200)
+    monkeypatch.setattr(reading, "BODY_SECONDS", 0.01)
+    with begin(guarded, "q=", 100) as connection:
+        assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+def test_the_excess_gets_429_and_health_answers(guarded, turnstile):
+    with ThreadPoolExecutor(3) as pool:
+        waiting = [pool.submit(guarded.translate, "red dog", **KEY) for _ in range(3)]
+        wait_until(lambda: guarded.service.workers.busy == 3)
+        refused = guarded.translate("red dog", **KEY)
+        assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        assert guarded.get("/health").status_code == 200
+        turnstile.open()
+        assert [each.result().json()["translatedText"] for each in waiting] == ["rot Hund"] * 3
+    assert guarded.translate("red dog", **KEY).status_code == 200
+
+
+def test_a_client_that_hangs_up_costs_no_more_steps(guarded, turnstile):
+    lanes = guarded.service.models.scheduler._lanes
+    with begin(guarded, "source=en&target=de&api_key=sesame&q=red+dog+runs+blue+cat"):
+        wait_until(lambda: turnstile.steps)
+        [job] = next(iter(lanes.values())).jobs
+    assert job.hung_up.wait(PATIENCE)
+    turnstile.open()
+    wait_until(lambda: not guarded.service.workers.busy and not lanes)
+    assert turnstile.steps == [1]

@@ -1,0 +1,124 @@
+import gc
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
+from threading import Event
+
+import pytest
+from servers import MODEL, Turnstile, wait_until
+from toys import toy_pairs
+
+from transduce import Translator
+from transduce.server import scheduler
+from transduce.server.models import Models
+from transduce.server.scheduler import HungUp, hung_up
+
+SENTENCES = [source for source, _ in toy_pairs(400)]
+
+
+@pytest.fixture
+def models():
+    with closing(Models([MODEL], engine="native", threads=1)) as loaded:
+        yield loaded
+
+
+@pytest.fixture
+def shared(models):
+    return models.translators["en", "de"]
+
+
+@pytest.fixture
+def queue(models, shared):
+    """Submits calls that are all waiting, in order, by the time that the turnstile is opened."""
+    with ThreadPoolExecutor(20) as pool, Turnstile(shared) as turnstile:
+
+        def submit(work, *arguments):
+            arrivals, is_first = models.scheduler._arrivals, not turnstile.steps
+            before = arrivals.qsize()
+            future = pool.submit(work, *arguments)
+            wait_until(lambda: turnstile.steps if is_first else arrivals.qsize() > before)
+            return future
+
+        yield turnstile, submit
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_sixteen_callers_get_the_answers_of_a_serial_run(engine):
+    """Placeholders bring constrained searches, and n-best other options."""
+    texts = [SENTENCES[20 * n :][: 1 + n % 3 + 9 * (n < 2)] for n in range(16)]
+    texts[2][0], texts[4][0] = "red %s", "$1 dog"
+    alone = Translator(MODEL, engine=engine, threads=1)
+
+    def answers(translator, batch):
+        found = translator.translate_in_detail(batch, n_best=1 + len(batch) % 2)
+        return found if engine == "native" else [each.text for each in found]
+
+    with (
+        closing(Models([MODEL], engine=engine, threads=1)) as models,
+        ThreadPoolExecutor(16) as pool,
+    ):
+        together = pool.map(answers, [models.translators["en", "de"]] * 16, texts)
+        assert list(together) == [answers(alone, batch) for batch in texts]
+
+
+def test_sixteen_clients_get_the_answers_of_a_serial_run(server):
+    def ask(text):
+        return server.translate(text).json()
+
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(ask, SENTENCES[:32])) == list(map(ask, SENTENCES[:32]))
+
+
+def test_callers_share_steps(shared, queue):
+    turnstile, submit = queue
+    futures = [submit(shared.translate, text) for text in SENTENCES[:16]]
+    turnstile.open()
+    together = [future.result() for future in futures], len(turnstile.steps)
+    turnstile.steps.clear()
+    assert together[0] == [shared.translate(text) for text in SENTENCES[:16]]
+    assert together[1] < len(turnstile.steps) / 4
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_long_request_does_not_hold_up_a_shorter(shared, queue, monkeypatch, size):
+    turnstile, submit = queue
+    monkeypatch.setattr(scheduler, "perf_counter", count().__next__)  # each step takes as long
+    jobs, make, seen = [], scheduler.Job, []
+    monkeypatch.setattr(scheduler, "Job", lambda *given: jobs.append(make(*given)) or jobs[-1])
+    long = submit(shared.translate, SENTENCES[20:])
+    submit(shared.translate, SENTENCES[:size])
+    jobs[1].result.add_done_callback(lambda _: seen.extend([len(jobs[0].found), *turnstile.steps]))
+    turnstile.open()
+    long.result()
+    finished, *rows = seen
+    assert finished < len(SENTENCES) / 4
+    if size == 1:  # it had steps of its own, which are quick, and the long one went on meanwhile
+        assert sum(n <= 4 for n in rows) >= 3 <= sum(n > 4 for n in rows)
+
+
+def test_one_caller_that_hangs_up_leaves_the_others_alone(shared, offline, queue):
+    turnstile, submit = queue
+    gone = Event()
+
+    def leaving():
+        hung_up.set(gone)
+        return shared.translate(SENTENCES[100:])
+
+    abandoned, staying = submit(leaving), submit(shared.translate, SENTENCES[:100])
+    before = len(turnstile.admitted)
+    gone.set()
+    turnstile.open()
+    assert staying.result() == offline.translate(SENTENCES[:100])
+    assert isinstance(abandoned.exception(), HungUp) and len(turnstile.admitted) == before + 100
+
+
+def test_requests_leave_nothing_behind(server):
+    def objects_after(texts):
+        for text in texts:
+            assert server.translate(text).status_code == 200
+        gc.collect()
+        return len(gc.get_objects())
+
+    before = objects_after(SENTENCES[:5])
+    assert objects_after(SENTENCES[5:65]) - before < 60
+    assert not server.service.models.scheduler._lanes
