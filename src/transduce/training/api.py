@@ -62,9 +62,9 @@ def train(
         raise TransduceError("Give a corpus: two files (source, then target) or one with both.")
     weights = None if weights is None else _weights(weights)
     require_torch("Training")
-    from transduce.training.run import run
+    from transduce.training.run import Request, run
 
-    run(
+    request = Request(
         paths,
         _paths(valid or []),
         Path(out),
@@ -76,6 +76,7 @@ def train(
         started=started,
         weights=weights,
     )
+    run(request)
     return Path(out)
 
 

@@ -15,7 +15,6 @@ from transduce.engines.pytorch import choose_device
 from transduce.errors import TransduceError
 from transduce.model.products import own_kernels
 
-
 DTYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
 
 

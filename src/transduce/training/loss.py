@@ -58,7 +58,7 @@ class FusedLoss(torch.autograd.Function):
     def forward(
         context: Any, x: Tensor, matrix: Tensor, bias: Tensor | None, target: Tensor, eps: float
     ) -> Tensor:
-        kind = x.device.type
+        kind = "cpu" if x.is_meta else x.device.type
         dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         # Each part reads the whole matrix three times, so a wide one needs enough rows to pay.
         room = (CPU_LOGITS_AT_ONCE if x.is_cpu else GPU_LOGITS_AT_ONCE) // len(matrix)

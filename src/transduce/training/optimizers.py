@@ -50,7 +50,7 @@ class Optimizer:
         host need not wait, and returned.
         """
         finite = torch.linalg.vector_norm(self.gradient).isfinite()
-        if not (self.gradient.is_cuda or finite):
+        if self.gradient.is_mps and not finite:  # its Adam cannot decide
             return finite
         vectors = (vector.split(self.sizes) for vector in (self.weights, self.gradient, self.mean))
         adams, *muons = zip(*vectors, strict=True)
@@ -80,9 +80,7 @@ class Optimizer:
     ) -> None:
         """Jordan et al. 2024: Nesterov momentum, with every singular value brought near to 1."""
         _, outputs, inputs = weights.shape
-        if not gradient.is_cpu:
-            gradient.nan_to_num_(0, 0, 0)
-        mean.lerp_(gradient, (1 - MUON_MOMENTUM) * go)
+        mean.lerp_(gradient.nan_to_num_(0, 0, 0), (1 - MUON_MOMENTUM) * go)
         dtype = torch.float32 if self.dtype == torch.float16 else self.dtype
         update = orthogonalise(gradient.lerp_(mean, MUON_MOMENTUM), dtype)
         weights.mul_(1 - rate * self.recipe.muon_decay * go)

@@ -22,6 +22,7 @@ log = logging.getLogger("transduce")
 ARCHITECTURE = {name for name in SECTION_OF if SECTION_OF[name] == "model"} - {"dropout"}
 # Besides the architecture, a checkpoint's optimiser state or place in the data depends on these.
 FIXED = ARCHITECTURE | {"optimizer", "freeze", "max_length", "valid_pairs"}
+GPU_PASS_TOKENS = 16_384  # small passes leave a GPU idle; one that does not fit is halved
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ def stored_plan(run: Path) -> Plan | None:
                 f"To train it further, use --init {run} with another --out."
             )
         return None
+    return read_plan(run)
+
+
+def read_plan(run: Path) -> Plan:
     content = folder.read_versioned(run / RUN)
     with folder.blamed_on(run / RUN):
         settings = apply(Settings(), content["settings"])
@@ -53,21 +58,24 @@ def stored_plan(run: Path) -> Plan | None:
 
 
 def new_settings(
-    preset: str, changes: Mapping[str, Any], data: Data, init: Description | None
+    preset: str, changes: Mapping[str, Any], data: Data, init: Description | None, processes: int
 ) -> Settings:
+    asked = apply(apply(BASE, {"precision": "auto"}), only_training(changes)).training
+    hardware = Hardware.of(asked)
     if preset in PRESETS:
         settings = PRESETS[preset]
         if init is not None:  # the preset gives the recipe, and the model stays what it is
             model = replace(init.config, dropout=settings.model.dropout)
             settings = Settings(model, settings.training, init.search)
     else:
-        asked = apply(apply(BASE, {"precision": "auto"}), only_training(changes)).training
-        budget = asked.minutes, changes.get("steps"), Hardware.of(asked).flops
+        budget = asked.minutes, changes.get("steps"), hardware.flops * processes
         settings = (
             auto.fine_tuning(data.tokens, *budget, init)
             if init
             else auto.from_scratch(data.tokens, *budget)
         )
+    if hardware.device.type == "cuda":
+        settings = apply(settings, {"micro_batch_tokens": GPU_PASS_TOKENS, "precision": "auto"})
     changed = apply(settings, changes)
     if init is not None:
         for name, (old, new) in differences(settings, changed).items():

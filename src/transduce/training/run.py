@@ -1,9 +1,9 @@
 """One training run, from files to a model folder."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import torch
 from transduce import folder
 from transduce.config import Recipe
 from transduce.config.changes import apply
-from transduce.corpus.batching import EncodedPairs
+from transduce.corpus.batching import Batch
 from transduce.engines.pytorch import load_model
 from transduce.errors import TransduceError
 from transduce.folder import Description
@@ -23,7 +23,8 @@ from transduce.model.fast import accelerate
 from transduce.model.transformer import Transformer
 from transduce.training import curves
 from transduce.training import plan as planning
-from transduce.training.checkpoints import RunFolder, checkpoints, claim
+from transduce.training.briefing import Briefing
+from transduce.training.checkpoints import RunFolder, State, checkpoints, claim
 from transduce.training.data import (
     Data,
     choose_validation,
@@ -32,11 +33,14 @@ from transduce.training.data import (
     load_data,
 )
 from transduce.training.hardware import Hardware
+from transduce.training.interrupts import deferred_interrupts
 from transduce.training.loss import batch_loss
 from transduce.training.optimizers import Optimizer
 from transduce.training.plan import Plan
 from transduce.training.progress import describe
 from transduce.training.schedule import peak_rate
+from transduce.training.stepping import Stepper
+from transduce.training.team import Team, joined
 from transduce.training.trainer import Trainer
 from transduce.training.validation import TranslationValidator
 
@@ -45,56 +49,101 @@ log = logging.getLogger("transduce")
 MIN_SOURCE_LIMIT = 64
 
 
-def run(
-    corpus: Sequence[Path],
-    valid: Sequence[Path],
-    out: Path,
-    *,
-    languages: tuple[str | None, str | None],
-    encoding: str | None,
-    preset: str,
-    init: Path | None,
-    changes: Mapping[str, Any],
-    started: float,
-    weights: Sequence[float] | None = None,
-) -> None:
-    with claim(out):
-        stored = planning.stored_plan(out)
-        origin = checkpoints(out)[-1] if stored else init
-        known = folder.read_description(origin) if origin else None
-        max_length = stored.settings.training.max_length if stored else Recipe.max_length
-        max_words = changes.get("max_length", max_length)  # a word is at least one token
-        weights = weights or (stored.weights if stored else None)
-        data = load_data(corpus, valid, languages, encoding, max_words, known, weights)
-        if known:
-            require_prefix_fits(known, (data.source_language, data.target_language))
-        init_name = str(init.resolve()) if init else None
-        if stored:
-            plan = planning.resumed_plan(stored, preset, init_name, changes, data, out)
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `train`, checked."""
+
+    corpus: Sequence[Path]
+    valid: Sequence[Path]
+    out: Path
+    languages: tuple[str | None, str | None]
+    encoding: str | None
+    preset: str
+    init: Path | None
+    changes: Mapping[str, Any]
+    started: float
+    weights: Sequence[float] | None = None
+
+    def data(self, max_words: int, model: Description | None, plan: Plan | None) -> Data:
+        files = self.corpus, self.valid, self.languages, self.encoding
+        return load_data(*files, max_words, model, self.weights or (plan.weights if plan else None))
+
+
+def run(request: Request) -> None:
+    with joined() as team, _memory_explained():
+        if team.leads:
+            with claim(request.out):
+                _lead(request, team)
         else:
-            settings = planning.new_settings(preset, changes, data, known)
-            plan = Plan(preset, init_name, settings, data.record(), data.weights)
-        hardware = Hardware.of(plan.settings.training)
-        description = _describe(plan, data, known)
-        longest = min(plan.settings.training.max_length, description.config.length_limit)
-        pairs = encode_training(data, description.vocabulary, longest, hardware.threads)
-        if not stored and "max_source_length" not in changes:
-            # A model is lost on inputs much longer than any that it was trained on.
-            least = known.search.max_source_length if known else MIN_SOURCE_LIMIT
-            limit = max(least, int(pairs.source.lengths.max()))
-            plan = replace(plan, settings=apply(plan.settings, {"max_source_length": limit}))
-            description = replace(description, search=plan.settings.search)
-        _announce(plan, description, hardware, resuming=stored is not None)
-        with hardware.in_use(), _memory_explained():
-            model = _build(plan, description, None if stored else init).to(hardware.device)
-            size = plan.settings.training.valid_pairs
-            held_out = choose_validation(data.valid, description.vocabulary, longest, size)
-            del data
-            plan.save(out)
-            if stored:  # new search defaults must not wait for a better model to be published
-                folder.write_description(out, description)
-            validator = TranslationValidator(model, description, held_out)
-            _train(model, pairs, validator, plan, hardware, RunFolder(out, description), started)
+            _follow(request, team)
+
+
+def _lead(request: Request, team: Team) -> None:
+    out, init, changes = request.out, request.init, request.changes
+    stored = planning.stored_plan(out)
+    origin = checkpoints(out)[-1] if stored else init
+    known = folder.read_description(origin) if origin else None
+    max_length = stored.settings.training.max_length if stored else Recipe.max_length
+    max_words = changes.get("max_length", max_length)  # a word is at least one token
+    data = request.data(max_words, known, stored)
+    if known:
+        require_prefix_fits(known, (data.source_language, data.target_language))
+    init_name = str(init.resolve()) if init else None
+    if stored:
+        plan = planning.resumed_plan(stored, request.preset, init_name, changes, data, out)
+    else:
+        settings = planning.new_settings(request.preset, changes, data, known, team.size)
+        plan = Plan(request.preset, init_name, settings, data.record(), data.weights)
+    hardware = Hardware.of(plan.settings.training)
+    description = _describe(plan, data, known)
+    Briefing(plan, description).send(team)
+    longest = min(plan.settings.training.max_length, description.config.length_limit)
+    pairs = encode_training(data, description.vocabulary, longest, hardware.threads)
+    if not stored and "max_source_length" not in changes:
+        # A model is lost on inputs much longer than any that it was trained on.
+        least = known.search.max_source_length if known else MIN_SOURCE_LIMIT
+        limit = max(least, int(pairs.source.lengths.max()))
+        plan = replace(plan, settings=apply(plan.settings, {"max_source_length": limit}))
+        description = replace(description, search=plan.settings.search)
+    where = f"{team.size} processes, each with {hardware}" if team.size > 1 else str(hardware)
+    _announce(plan, description, where, resuming=stored is not None)
+    with hardware.in_use():
+        model = _build(plan, description, None if stored else init).to(hardware.device)
+        size = plan.settings.training.valid_pairs
+        held_out = choose_validation(data.valid, description.vocabulary, longest, size)
+        plan.save(out)
+        if stored:  # new search defaults must not wait for a better model to be published
+            folder.write_description(out, description)
+        validator = TranslationValidator(model, description, held_out)
+        recipe = plan.settings.training
+        loss, optimizer = _learning(model, recipe, hardware)
+        state = Trainer(
+            model, loss, pairs, validator, optimizer, recipe, RunFolder(out, description),
+            request.started, bool(plan.init), team,
+        ).train()  # fmt: skip
+        curves.plot(out)
+        _conclude(state, plan, validator, state.pairs_seen / pairs.epoch_size, out)
+
+
+def _follow(request: Request, team: Team) -> None:
+    """The leader sends the plan, the vocabulary and the weights. The corpus is read here."""
+    log.setLevel(max(log.level, logging.WARNING))
+    briefing = Briefing.receive(team)
+    plan, description = briefing.plan, briefing.description
+    recipe = plan.settings.training
+    data = request.data(recipe.max_length, description, plan)
+    if data.train.sha256 != plan.data["training"]["sha256"] or data.weights != plan.weights:
+        raise TransduceError(
+            f"Process {team.rank} has other training data than the first. "
+            "Give every machine the same files and the same command."
+        )
+    hardware = Hardware.of(recipe)
+    longest = min(recipe.max_length, description.config.length_limit)
+    pairs = encode_training(data, description.vocabulary, longest, hardware.threads)
+    with hardware.in_use(), deferred_interrupts() as interrupted:
+        model = _build(plan, description, None).to(hardware.device)
+        loss, optimizer = _learning(model, recipe, hardware)
+        Stepper(model, loss, pairs, optimizer, recipe, team).follow(interrupted)
 
 
 @contextmanager
@@ -127,7 +176,7 @@ def _describe(plan: Plan, data: Data, known: Description | None) -> Description:
     return Description(config, vocabulary, search, data.source_language, data.target_language)
 
 
-def _announce(plan: Plan, description: Description, hardware: Hardware, resuming: bool) -> None:
+def _announce(plan: Plan, description: Description, hardware: str, resuming: bool) -> None:
     config, recipe = description.config, plan.settings.training
     budget = f"{recipe.steps:,} steps" if recipe.steps else f"{recipe.minutes:g} min"
     log.info(
@@ -158,29 +207,23 @@ def _build(plan: Plan, description: Description, init: Path | None) -> Transform
     return model
 
 
-def _train(
-    model: Transformer,
-    pairs: EncodedPairs,
-    validator: TranslationValidator,
-    plan: Plan,
-    hardware: Hardware,
-    out: RunFolder,
-    started: float,
+def _learning(
+    model: Transformer, recipe: Recipe, hardware: Hardware
+) -> tuple[Callable[[Batch], torch.Tensor], Optimizer]:
+    optimizer = Optimizer(model, recipe, peak_rate(recipe, model.config.d_model), hardware.dtype)
+    return partial(batch_loss, model, smoothing=recipe.label_smoothing), optimizer
+
+
+def _conclude(
+    state: State, plan: Plan, validator: TranslationValidator, epochs: float, out: Path
 ) -> None:
     recipe = plan.settings.training
-    optimizer = Optimizer(model, recipe, peak_rate(recipe, model.config.d_model), hardware.dtype)
-    loss = partial(batch_loss, model, smoothing=recipe.label_smoothing)
-    trainer = Trainer(
-        model, loss, pairs, validator, optimizer, recipe, out, started, bool(plan.init)
-    )
-    state = trainer.train()
-    curves.plot(out.path)
     if recipe.minutes and state.step < recipe.warmup_steps and plan.preset != "auto":
         log.warning(
             f"The warm-up ({recipe.warmup_steps:,} steps) was longer than the run, and was "
             "squeezed into its first quarter. For a budget this short, use --preset auto."
         )
-    model.eval()
+    validator.model.eval()
     if validator.ignores_its_input():
         log.warning(
             "The model ignores its input: it does as well from the wrong source sentence. "
@@ -190,8 +233,7 @@ def _train(
         log.info(f"Before fine-tuning: validation {describe(state.first_metrics)}.")
         if state.best_step == 0:
             log.warning("Fine-tuning did not improve on the starting model, so that one is kept.")
-    epochs = state.pairs_seen / pairs.epoch_size
     log.info(
-        f"After {state.step:,} steps ({epochs:.1f} epochs), {out.path} "
+        f"After {state.step:,} steps ({epochs:.1f} epochs), {out} "
         f"holds the best model: validation {describe(state.best_metrics)}."
     )

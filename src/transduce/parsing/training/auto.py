@@ -1,6 +1,5 @@
 """A parser's settings, from the size of the treebank, the budget and the hardware."""
 
-
 from transduce.config import ModelConfig, Recipe, SearchConfig, Settings
 
 # d_model, encoder layers, decoder layers.

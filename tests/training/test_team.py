@@ -1,0 +1,110 @@
+"""Several processes on loopback, against one process on its own."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from runs import PROGRAM, Run, weights_in
+from toys import toy_pairs, write_corpus
+
+from transduce.training.checkpoints import checkpoints
+
+# A large ε keeps Adam from magnifying gradients that are zero but for rounding.
+EXACT = {"dropout": 0, "adam_epsilon": 1e-3}
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def process(command, **variables):
+        environment = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)} | variables
+        environment["CUDA_VISIBLE_DEVICES"] = ""
+        started.append(
+            subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True)
+        )
+        return started[-1]
+
+    yield process
+    for each in started:
+        each.kill()
+        each.communicate()
+
+
+def start_pair(start, *arguments):
+    """Two processes with the variables that torchrun sets."""
+    place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "WORLD_SIZE": "2"}
+    return [start(PROGRAM + each, RANK=str(rank), **place) for rank, each in enumerate(arguments)]
+
+
+def wait_for_a_checkpoint(run, leader, after=0):
+    while not (checkpoints(run.path) and int(run.newest.name[5:]) > after):
+        assert leader.poll() is None, leader.stderr.read()
+        time.sleep(0.02)
+
+
+def assert_near(run, alone):
+    for name, weight in weights_in(alone.newest).items():
+        np.testing.assert_allclose(weights_in(run.newest)[name], weight, atol=2e-4)
+    for key in ("step", "pairs_seen", "target_tokens"):
+        assert run.state[key] == alone.state[key]
+
+
+def test_two_nodes_make_the_updates_that_one_process_does(start, tmp_path):
+    alone, first, second = (Run(tmp_path / name) for name in ("alone", "first", "second"))
+    assert alone.train(steps=12, **EXACT) == 0
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
+    torchrun += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    nodes = [
+        start(
+            [*torchrun, f"--node-rank={rank}", "-m", "transduce", *run.arguments(steps=12, **EXACT)]
+        )
+        for rank, run in enumerate((first, second))
+    ]
+    logs = [node.communicate(timeout=120)[1] for node in nodes]
+    assert [node.returncode for node in nodes] == [0, 0], logs
+    assert_near(first, alone)
+    assert [r["loss"] for r in first.rows] == pytest.approx([r["loss"] for r in alone.rows], 1e-4)
+    assert "2 processes" in logs[0] and "validation" not in logs[1]
+    assert not second.path.exists()
+
+
+def test_a_team_resumes_after_a_death_and_stops_when_any_one_is_told_to(start, tmp_path):
+    run = Run(tmp_path / "team")
+    arguments = run.arguments(minutes=10, validate_every=5, patience=0, **EXACT)
+    leader, other = start_pair(start, arguments, arguments)
+    wait_for_a_checkpoint(run, leader)
+    other.kill()
+    assert "Lost contact" in leader.communicate(timeout=60)[1]
+    assert leader.returncode == 2
+    died_at = run.state["step"]
+
+    leader, other = start_pair(start, arguments, arguments)
+    wait_for_a_checkpoint(run, leader, died_at)
+    other.send_signal(signal.SIGTERM)
+    assert f"Resuming from step {died_at}" in leader.communicate(timeout=60)[1]
+    assert (leader.returncode, other.wait(60)) == (130, 0)
+
+    alone = Run(tmp_path / "alone")
+    assert alone.train(steps=run.state["step"], patience=0, **EXACT) == 0
+    assert_near(run, alone)
+
+
+def test_a_process_with_other_data_says_so(start, tmp_path):
+    run = Run(tmp_path / "run")
+    other = Run(tmp_path / "run", corpus=write_corpus(tmp_path / "other", toy_pairs(90)))
+    processes = start_pair(start, run.arguments(steps=5), other.arguments(steps=5))
+    logs = [process.communicate(timeout=60)[1] for process in processes]
+    assert [process.returncode for process in processes] == [2, 2]
+    assert "other training data" in logs[1] and "Lost contact" in logs[0]
