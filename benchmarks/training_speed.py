@@ -2,6 +2,7 @@
 
     python benchmarks/training_speed.py --peers DIR --install    # once: the peers' environment
     python benchmarks/training_speed.py --peers DIR --rounds 3
+    python benchmarks/training_speed.py --only base --steps 10   # ours alone; or tiny-int16
 
 All train the `tiny` preset's shape and recipe on Multi30k EN-DE, from TRANSDUCE_DATA/multi30k:
 4 + 4 layers, d_model 128, d_ff 256, 4 heads, post-norm, tied embeddings, a joint BPE of 8,000,
@@ -47,7 +48,12 @@ from training_peers import PEERS, THREADS, VOCABULARY, Peer, SplitCorpus, instal
 from transduce.vocabulary import END, learn_vocabulary
 
 OURS = "transduce"
-SYSTEMS = [OURS, *PEERS]
+VARIANTS = {  # ours; only the first is compared with the peers
+    OURS: ["--preset", "tiny"],
+    "tiny-int16": ["--preset", "tiny", "--set", "precision=int16"],
+    "base": ["--preset", "base", "--set", "batch_tokens=2048", "--set", "valid_pairs=8"],
+}
+SYSTEMS = [*VARIANTS, *PEERS]
 UNTIMED_STEPS = 5
 GIB = 2**30
 # By default glibc returns every large tensor to the kernel, and faults it in again each update.
@@ -136,11 +142,11 @@ def steady_state(progress: list[Progress], steps: int, peak_bytes: int) -> Resul
     )
 
 
-def measure_transduce(data: Path, steps: int, folder: Path) -> Result:
+def measure_transduce(options: list[str], data: Path, steps: int, folder: Path) -> Result:
     command = [sys.executable, "-m", "transduce", "train"]
     command += [str(data / "train.en"), str(data / "train.de")]
     command += ["--valid", str(data / "val.en"), str(data / "val.de"), "--out", str(folder)]
-    command += ["--preset", "tiny", "--steps", str(steps), "--set", f"log_every={UNTIMED_STEPS}"]
+    command += [*options, "--steps", str(steps), "--set", f"log_every={UNTIMED_STEPS}"]
     output = run(command, THREADS)
     rows = map(json.loads, (folder / "metrics.jsonl").read_text(encoding="utf-8").splitlines())
     progress: dict[int, Progress] = {}
@@ -207,8 +213,8 @@ def report(results: dict[str, list[Result]], peers_python: Path, steps: int) -> 
     print("| System | Version | Target tokens/s | Each round | Tokens a batch | Peak memory |")
     print("|---|---|--:|---|--:|--:|")
     for name, rounds in results.items():
-        python = Path(sys.executable) if name == OURS else peers_python
-        versions = version(python, OURS if name == OURS else PEERS[name].package)
+        python = Path(sys.executable) if name in VARIANTS else peers_python
+        versions = version(python, OURS if name in VARIANTS else PEERS[name].package)
         if name != "marian":
             versions += f", torch {version(python, 'torch')}"
         each = "; ".join(f"{result.tokens_per_second:,.0f}" for result in rounds)
@@ -218,7 +224,7 @@ def report(results: dict[str, list[Result]], peers_python: Path, steps: int) -> 
             f"| {name} | {versions} | {rates[name]:,.0f} | {each} | {batch:,.0f} | {peak:.2f} GiB |"
         )
     print()
-    peers = [name for name in rates if name != OURS]
+    peers = [name for name in rates if name in PEERS]
     if peers and OURS in rates:
         fastest = max(peers, key=lambda name: rates[name])
         ratio = rates[OURS] / rates[fastest]
@@ -236,7 +242,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--peers", type=Path, metavar="DIR", help="the folder of the peers' environment")
     add("--install", action="store_true", help="build that environment, then stop")
-    add("--only", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="the systems to run")
+    add("--only", nargs="+", choices=SYSTEMS, default=[OURS, *PEERS], help="the systems to run")
     add("--steps", type=int, default=45, help="updates in each run (default: %(default)s)")
     add("--rounds", type=int, default=1, help="runs of each system (default: %(default)s)")
     add("--stock-allocator", action="store_true", help="do not tune the peers' memory allocator")
@@ -274,8 +280,9 @@ def main() -> None:
         for _ in range(arguments.rounds):
             for name, rounds in results.items():
                 folder = Path(tempfile.mkdtemp(dir=scratch))
-                if name == OURS:
-                    result = measure_transduce(arguments.data, arguments.steps, folder / "run")
+                if name in VARIANTS:
+                    options, out = VARIANTS[name], folder / "run"
+                    result = measure_transduce(options, arguments.data, arguments.steps, out)
                 else:
                     peer = PEERS[name]
                     command = [str(python), *peer.arguments(corpus, arguments.steps, folder)]
