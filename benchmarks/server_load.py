@@ -121,15 +121,19 @@ async def overload(server, pair, lines, expected, seconds):
             while time.perf_counter() < end:
                 status, _, taken = await client.ask()
                 times.setdefault(f"/health {status}", []).append(taken)
-                memory.append(server.mebibytes())
                 await asyncio.sleep(0.1)
 
+    async def weigh():
+        for _ in range(10):
+            await asyncio.sleep(seconds / 10)
+            memory.append(server.mebibytes())
+
     clients = 10 * Settings().max_requests
-    await asyncio.gather(watch(), *map(work, range(clients)))
+    await asyncio.gather(watch(), weigh(), *map(work, range(clients)))
     print(f"\n{clients} clients for {seconds:g} s, with {counts['different']} answers different")
     for status, taken in times.items():
         print(f"  {status}: {len(taken)} answers, {latencies(taken)}")
-    print("  MiB, at most, in each fifth:", *(part.max() for part in np.array_split(memory, 5)))
+    print("  MiB after each tenth of the time:", *memory)
 
 
 def latencies(seconds):

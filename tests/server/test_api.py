@@ -218,6 +218,12 @@ def test_files_that_are_refused(server, name, content, cause):
     assert answer.status_code == 400 and cause in answer.json()["error"]
 
 
+@pytest.mark.parametrize("encoding", ["klingon", "punycode"])
+def test_an_encoding_that_reads_no_file(server, encoding):
+    answer = server.upload("a.txt", b"red dog", encoding=encoding)
+    assert answer.status_code == 400 and "encoding" in answer.json()["error"]
+
+
 def test_files_expire_and_their_room_is_limited(server, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(downloads, "LIFETIME", 0.01)

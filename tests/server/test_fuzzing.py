@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-ROUTES = ["/translate", "/detect", "/translate_file", "/frontend/sentences", "/frontend/attention"]
+ROUTES = ["/translate", "/detect", "/translate_file"]
+ROUTES += [f"/frontend/{name}" for name in ("sentences", "attention", "parse")]
 
 
 @pytest.fixture(scope="module")

@@ -73,16 +73,22 @@ def translate_file(models: Models, fields: FileFields, limit: int) -> tuple[Uplo
         raise TransduceError(f"The file's name must end in one of: {', '.join(EXTENSIONS)}.")
     name = f"{path.stem[:200]}.{target}{path.suffix.lower()}"
     content = gathered(stream_bytes(io.BytesIO(fields.file.content), FILE), FILE, limit)
-    how = {"name": FILE, "target_language": target, "encoding": fields.encoding or None}
+    how: dict[str, Any] = {
+        "name": FILE,
+        "target_language": target,
+        "encoding": fields.encoding or None,
+    }
     try:
         if source == AUTO:
             source = models.detect(_joined(_passages(content, format, **how)), target).language
         if (translator := models.translators.get((source, target))) is None:
             return Upload(name, content), [_already(target)]
-        result = translate_document(content, format, translator.translate_in_detail, **how)  # type: ignore[arg-type]
+        result = translate_document(content, format, translator.translate_in_detail, **how)
     except TransduceError as error:
         message = str(error).replace("--encoding ", "encoding=")
         raise TransduceError(message.replace("--encoding", "the field 'encoding'")) from None
+    except UnicodeError:  # Python counts some codecs as encodings, such as idna, that read no files
+        raise TransduceError(f"{FILE} cannot be read in that encoding. Save it as UTF-8.") from None
     warnings = [warning + f" (line {line})" * bool(line) for line, warning in result.warnings]
     return Upload(name, result.content), warnings
 
