@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,13 @@ class Symbols:
     # The table: a row for each feature, then each kind of unknown feature, the end of the
     # sentence, and each fact about a state. The pointers' rows follow, and are not stored.
 
+    @property
+    def first_fact(self) -> int:
+        return len(self.features) + WORD_FACTORS + 1
+
     @cached_property
     def rows(self) -> int:
-        return len(self.features) + WORD_FACTORS + 1 + sum(map(len, self._facts))
+        return self.first_fact + sum(map(len, self._facts))
 
     @cached_property
     def _features(self) -> dict[str, int]:
@@ -65,7 +70,7 @@ class Symbols:
         either, counts = sorted({*tags, *labels}), range(COUNTED + 1)
         groups: list[Sequence[Any]] = [labels] * 3 + [either] * 2 + [tags] * 3
         groups += [["", *KINDS], counts, counts, counts]
-        rows = iter(range(len(self.features) + WORD_FACTORS + 1, 2**31))
+        rows = count(self.first_fact)
         return [{value: next(rows) for value in group} for group in groups]
 
     def source(self, words: Sequence[str]) -> Integers:
@@ -111,15 +116,11 @@ def pointer_width(d_model: int) -> int:
     return min(16, d_model // (4 * POINTERS) * 2)
 
 
-def pointer_rates(width: int) -> Floats:
-    """Radians a word: the first tells neighbours apart, the last the ends of a long sentence."""
-    return np.geomspace(2.4, 0.012, width // 2, dtype=np.float32)
-
-
 def pointer_rows(d_model: int) -> Floats:
     """[POINTERS · PLACES, d_model], on the scale of embeddings. Words carry the first pointer's."""
     width = pointer_width(d_model)
-    angles = np.arange(PLACES)[:, None] * pointer_rates(width)
+    # The fastest wave tells neighbours apart, and the slowest the ends of a long sentence.
+    angles = np.arange(PLACES)[:, None] * np.geomspace(2.4, 0.012, width // 2)
     rows = np.zeros((POINTERS, PLACES, d_model), np.float32)
     for pointer in range(POINTERS):
         rows[pointer, :, pointer * width :][:, :width] = np.hstack([np.sin(angles), np.cos(angles)])
@@ -140,9 +141,9 @@ def features_of(word: str) -> tuple[str, ...]:
 def learn_symbols(sentences: Sequence[Sequence[str]], moves: Iterable[Move], size: int) -> Symbols:
     """At most `size` features. What occurs once is left out, to teach what unknown ones mean."""
     counts: Counter[str] = Counter()
-    for word, count in Counter(w for words in sentences for w in plain_forms(words)).items():
+    for word, times in Counter(w for words in sentences for w in plain_forms(words)).items():
         for feature in features_of(word):
-            counts[feature] += count
+            counts[feature] += times
     common = sorted(counts, key=lambda feature: (-counts[feature], feature))[:size]
     seen = set(moves)
     seen |= _essential(seen)

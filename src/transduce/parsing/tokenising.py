@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 JOINERS = "-/–−+="  # inside a word, each is a token of its own in some treebanks
 
@@ -90,7 +91,7 @@ def learn_conventions(sentences: Sequence[Sequence[str]]) -> Conventions:
     cut = Counter(
         word.lower() + "-"
         for sentence in sentences
-        for word, following in zip(sentence, sentence[1:], strict=False)
+        for word, following in pairwise(sentence)
         if following == "-"
     )
     prefixes = [p for p, n in kept.items() if n > max(2, cut[p]) and p[:-1].isalpha()]

@@ -19,7 +19,7 @@ def choose(corpus: int, minutes: float | None, steps: int | None, flops: float) 
         384,
         heads=4,
         pre_norm=True,
-        positions="learned",
+        positions="relative",
         max_positions=640,
         dropout=0,
     )
@@ -29,7 +29,7 @@ def choose(corpus: int, minutes: float | None, steps: int | None, flops: float) 
         max_length=512,
         optimizer="muon",
         schedule="trapezoid",
-        learning_rate=0.005,
+        learning_rate=0.0015,
         warmup_steps=10,
         label_smoothing=0,
         validate_every=1000,

@@ -1,7 +1,10 @@
 """The ordinary Transformer and loss, with summed factors as inputs and a head start."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import cycle
 from typing import cast
 
 import numpy as np
@@ -12,15 +15,18 @@ from transduce.config import ModelConfig
 from transduce.corpus.batching import Batch, Indices
 from transduce.model.fast import accelerate
 from transduce.model.transformer import MultiHeadAttention, Transformer
+from transduce.model.variants import RelativePositions
 from transduce.parsing.symbols import POINTERS, Symbols, pointer_rows, pointer_width
 from transduce.parsing.training.data import EncodedTrees
 from transduce.training.loss import batch_loss
 
 COMMON = 500  # features; the spelling of a rarer word is sometimes hidden
 HIDDEN_SHARE = 0.25
-FACTOR_SCALE = 0.25
+FACTOR_SCALE = 0.25  # of a factor's first row, beside an ordinary embedding's
 SHARPNESS = 2.0
-OFFSETS = (-1, 1, -2, 2)
+# Where each head of self-attention starts: a side, and how its bias falls with distance.
+ENCODER_HEADS = (-1, 1.0), (1, 1.0), (-1, 0.15), (1, 0.15)
+DECODER_HEADS = (-1, 1.0), (-1, 0.4), (-1, 0.1), (-1, 0.02)
 
 
 class TreeLoss:
@@ -50,6 +56,9 @@ class TreeLoss:
         rows = torch.from_numpy(factors).to(self.pointers.device)
         table = cast(Tensor, self.model.source_embedding)
         learnt = nn.functional.embedding_bag(rows[:, :-pointers], table, mode="sum")
+        # The pointers' columns of these rows start at zero, and with no gradient they stay so.
+        taken = pointers * pointer_width(table.size(1))
+        learnt = nn.functional.pad(learnt[:, taken:], (taken, 0))
         return learnt + self.pointers[rows[:, -pointers:] - len(table)].sum(dim=1)
 
 
@@ -58,52 +67,42 @@ def _count(like: Indices) -> Indices:
 
 
 @torch.no_grad()
-def new_model(config: ModelConfig) -> Transformer:
+def new_model(config: ModelConfig, symbols: Symbols) -> Transformer:
     """A model whose attention starts out looking where it would take long to learn to look."""
     model = accelerate(Transformer(config))
     width = pointer_width(config.d_model)
-    cast(Tensor, model.source_embedding).mul_(FACTOR_SCALE)[:, :width] = 0
+    table = cast(Tensor, model.source_embedding).mul_(FACTOR_SCALE)
+    table[:, :width] = table[symbols.first_fact :, : POINTERS * width] = 0
     for name, weight in model.named_parameters():
-        if config.pre_norm and name.endswith(("w_o.weight", "w_2.weight")):
-            weight.zero_()  # so that the places reach the last layer unblurred
-        if name.endswith("positions.table"):
+        if config.pre_norm and (".w_o." in name or ".w_2." in name):
             weight.zero_()
+            if name.startswith("encoder"):  # no layer may write over a word's place
+                weight.register_hook(partial(_without_first, width))
     for name, attention in model.named_modules():
-        if isinstance(attention, MultiHeadAttention) and 0 < width <= config.d_k:
-            if name.endswith("cross_attention"):
-                _aim(attention, width, [(pointer, 0) for pointer in range(POINTERS)])
-            elif name.startswith("encoder") and config.positions != "relative":
-                _aim(attention, width, [(0, offset) for offset in OFFSETS])
-    for stack in (model.encoder, model.decoder):
-        if (relative := stack.positions.relative) is not None:
-            offsets = torch.arange(-relative.reach, relative.reach + 1)
-            for head in range(config.heads):
-                side, slope = ((-1, 1.0), (1, 1.0), (-1, 0.15), (1, 0.15))[head % 4]
-                if stack is model.decoder:
-                    side, slope = -1, (1.0, 0.4, 0.1, 0.02)[head % 4]
-                bias = (
-                    -slope * (offsets.abs() - 1).clamp(min=0) - 4.0 * (offsets * side <= 0)
-                ).clamp(min=-8)
-                relative.table[relative.buckets, head] = bias
+        if name.endswith("cross_attention") and width <= config.d_k:
+            _follow_pointers(cast(MultiHeadAttention, attention), width)
+    for stack, heads in ((model.encoder, ENCODER_HEADS), (model.decoder, DECODER_HEADS)):
+        if stack.positions.relative is not None:
+            _look_nearby(stack.positions.relative, heads)
     return model
 
 
-def _aim(attention: MultiHeadAttention, width: int, aims: list[tuple[int, int]]) -> None:
-    """Each head looks at the word that is some offset from one of the query's pointers."""
-    from transduce.parsing.symbols import pointer_rates
-
-    queries = attention.w_q.weight.unflatten(0, (attention.h, -1))
-    keys = attention.w_k.weight.unflatten(0, (attention.h, -1))
-    for query, key, (pointer, offset) in zip(queries, keys, aims, strict=False):
-        # Section 3.5: the sinusoid of a place + offset is a rotation of that of the place.
-        angles = torch.from_numpy(offset * pointer_rates(width))
-        cos, sin = angles.cos().diag(), angles.sin().diag()
-        rotation = torch.cat([torch.cat([cos, sin], dim=1), torch.cat([-sin, cos], dim=1)])
-        sharp = SHARPNESS if not offset else SELF_SHARPNESS
-        query.mul_(0.5)[:width] = 0
-        key.mul_(0.5)[:width] = 0
-        query[:width, pointer * width : (pointer + 1) * width] = sharp * rotation
-        key[:width, :width] = sharp * torch.eye(width)
+def _without_first(rows: int, gradient: Tensor) -> Tensor:
+    return torch.cat([torch.zeros_like(gradient[:rows]), gradient[rows:]])
 
 
-SELF_SHARPNESS = 1.0
+def _follow_pointers(attention: MultiHeadAttention, width: int) -> None:
+    """The query of head i is pointer i, and its keys are the words' places."""
+    queries, keys = (w.weight.unflatten(0, (attention.h, -1)) for w in (attention.w_q, attention.w_k))
+    for pointer, query, key in zip(range(POINTERS), queries, keys, strict=False):
+        for matrix, first in ((query, pointer * width), (key, 0)):
+            matrix.mul_(0.5)[:width] = 0
+            matrix[:width, first : first + width] = SHARPNESS * torch.eye(width)
+
+
+def _look_nearby(positions: RelativePositions, heads: Sequence[tuple[int, float]]) -> None:
+    offsets = torch.arange(-positions.reach, positions.reach + 1)
+    share = 1 / positions.buckets.bincount()[positions.buckets]  # far offsets share a bucket
+    for column, (side, slope) in zip(positions.table.T, cycle(heads), strict=False):
+        bias = -slope * (offsets.abs() - 1).clamp(min=0) - 4 * (offsets * side <= 0)
+        column.index_add_(0, positions.buckets, share * bias.clamp(min=-8))

@@ -98,7 +98,7 @@ def _train(
     )
     with hardware.in_use(), _memory_explained():
         torch.manual_seed(recipe.seed)
-        model = new_model(config).to(hardware.device)
+        model = new_model(config, symbols).to(hardware.device)
         held_out = sample(trees.valid, recipe.valid_pairs)
         state = Trainer(
             model=model,
