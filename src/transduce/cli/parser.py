@@ -2,9 +2,12 @@
 
 import logging
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext, suppress
+from functools import partial
+from itertools import islice
 from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -124,10 +127,8 @@ def parse(
     opened = Parser(model, engine=engine, precision=precision, threads=threads)
     opened.parse([], beam=beam)  # a bad option is refused now, and not once the input arrives
     batches = _words(text, path, encoding) if treebank else _lines(text, path, encoding, split)
-    parsed: Iterable[list[Parse]] = _warning(
-        opened.parse_in_detail(batch, tokenized=tokenized or treebank, beam=beam)
-        for batch in batches
-    )
+    run = partial(opened.parse_in_detail, tokenized=tokenized or treebank, beam=beam)
+    parsed: Iterable[list[Parse]] = _reported(map(run, batches), timed=bool(path and output))
     if keep is not None:
         parsed = [_most_confident([result for batch in parsed for result in batch], keep)]
     with new_file(output) if output else nullcontext(sys.stdout.buffer) as sink:
@@ -225,16 +226,19 @@ def _refuse_conflicts(
 def _lines(
     text: str | None, path: Path | None, encoding: str | None, split: bool = False
 ) -> Iterator[list[str]]:
-    from transduce.cli.translate import _read
+    from transduce.text.lines import MAX_LINES_AT_ONCE, read_lines, stream_lines
     from transduce.text.sentences import split_sentences
 
-    if text is None and path is None and sys.stdin.isatty():
-        from transduce.text.lines import stream_lines
-
-        log.info("Type a sentence to parse it. Ctrl-D ends.")
-        batches = stream_lines(sys.stdin.buffer, "standard input", encoding)
+    batches: Iterable[list[str]]
+    if text is not None:
+        batches = [text.removesuffix("\n").split("\n")]
+    elif path is not None:
+        waiting = read_lines(path, encoding)
+        batches = iter(lambda: list(islice(waiting, MAX_LINES_AT_ONCE)), [])
     else:
-        batches = _read(text, path, encoding)
+        if sys.stdin.isatty():
+            log.info("Type a sentence to parse it. Ctrl-D ends.")
+        batches = stream_lines(sys.stdin.buffer, "standard input", encoding)
     for lines in batches:
         yield [part for line in lines for part in split_sentences(line, None)] if split else lines
 
@@ -250,14 +254,18 @@ def _words(text: str | None, path: Path | None, encoding: str | None) -> Iterato
     yield [" ".join(tree.words) for tree in trees]
 
 
-def _warning(batches: Iterable[list["Parse"]]) -> Iterator[list["Parse"]]:
-    count = 0
+def _reported(batches: Iterable[list["Parse"]], timed: bool) -> Iterator[list["Parse"]]:
+    count, began = 0, time.perf_counter()
     for batch in batches:
         for number, result in enumerate(batch, count + 1):
             for warning in result.warnings:
                 log.warning(f"sentence {number:,}: {warning}")
         count += len(batch)
         yield batch
+    if timed:
+        log.info(
+            f"Parsed {count:,} sentences, {count / (time.perf_counter() - began):,.0f} a second."
+        )
 
 
 def _most_confident(results: list["Parse"], share: float) -> list["Parse"]:

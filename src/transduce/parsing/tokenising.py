@@ -26,7 +26,7 @@ _APART = re.compile(
     re.VERBOSE,
 )
 _CLITIC = re.compile(r"(?i)(?<=\w)(?:n['’]t|['’](?:s|m|d|ll|re|ve))$|(?<=.)['’′]$")
-_INITIALS = re.compile(r"[A-Z]\.|(?:[^\W\d_]{1,2}\.){2,}")
+_SHORTENED = re.compile(r"(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|vs)\.|(?:[^\W\d_]{1,2}\.){2,}")
 _CLOSERS = frozenset([*")]}\"”'’»", "''"])
 
 
@@ -62,7 +62,7 @@ class Conventions:
             head, piece = ["'"], piece[1:]
         if piece.endswith((".'", ".’")):
             piece, tail = piece[:-1], [piece[-1]]
-        shortened = piece in self._whole or _INITIALS.fullmatch(piece)
+        shortened = piece in self._whole or _SHORTENED.fullmatch(piece)
         if piece.endswith(".") and (is_last or (before_capital and not shortened)):
             piece, tail = piece[:-1], [".", *tail]
         if clitic := _CLITIC.search(piece):
@@ -74,7 +74,7 @@ class Conventions:
             return [piece]
         parts: list[str] = []
         for part in re.split(f"([{re.escape(self.cut_at)}])", piece):
-            if "".join(parts[-2:]).lower() in self.prefixes:
+            if parts[-1:] == ["-"] and "".join(parts[-2:]).lower() in self.prefixes:
                 part = parts.pop(-2) + parts.pop() + part
             parts.append(part)
         return parts

@@ -1,40 +1,58 @@
-"""A parser's settings, from the size of the treebank, the budget and the hardware."""
+"""A parser's settings, from the size of the treebank, the budget and the hardware.
 
-from transduce.config import ModelConfig, Recipe, SearchConfig, Settings
+docs/parsing.md gives the rules.
+"""
 
-# d_model, encoder layers, decoder layers.
-SHAPES = [(128, 3, 1), (192, 4, 2), (256, 6, 2)]
+from dataclasses import replace
+
+import numpy as np
+
+from transduce.config import ModelConfig, SearchConfig, Settings
+from transduce.layout import count_parameters
+from transduce.training.auto import _batch, _recipe
+
+# d_model, encoder layers, decoder layers. The decoder runs 1.7 times a word, and is told much.
+SHAPES = [(128, 4, 1), (128, 5, 2), (192, 6, 2), (256, 6, 2), (384, 8, 3)]
+FEATURES = 12_000
 DEFAULT_EPOCHS = 30
-VALIDATIONS = 6
 SEARCH = SearchConfig(beam=4, alpha=0, extra_length=300)
 
 
 def choose(corpus: int, minutes: float | None, steps: int | None, flops: float) -> Settings:
     """`corpus` is the number of moves in the training trees."""
-    model = ModelConfig(
-        12_000,
-        3,
-        1,
-        128,
-        384,
-        heads=4,
-        pre_norm=True,
-        positions="relative",
-        max_positions=640,
-        dropout=0,
-    )
-    recipe = Recipe(
-        steps=steps or 1000,
-        batch_tokens=1024,
-        max_length=512,
+
+    def affordable(config: ModelConfig) -> float:
+        """The moves that the budget buys with this model."""
+        if minutes is not None:
+            return 60 * minutes * flops / (8 * _layers(config))
+        return steps * _batch(DEFAULT_EPOCHS * corpus) if steps else DEFAULT_EPOCHS * corpus
+
+    model, *larger = (
+        ModelConfig(
+            FEATURES, encoder, decoder, d_model, 2 * d_model, heads=max(4, d_model // 64),
+            pre_norm=True, positions="relative",
+        )
+        for d_model, encoder, decoder in SHAPES
+    )  # fmt: skip
+    # The largest model that the budget can train, and that the treebank can fill.
+    for config in larger:
+        size = _layers(config)
+        if affordable(config) >= 6 * size and size <= 4000 * corpus**0.5:
+            model = config
+    moves = affordable(model)
+    recipe = replace(
+        _recipe(minutes, steps, moves, _batch(moves if steps is None else DEFAULT_EPOCHS * corpus)),
         optimizer="muon",
-        schedule="trapezoid",
-        learning_rate=0.0015,
-        warmup_steps=10,
+        # Every factor of an input moves at once, and a faster rate drowns the pointers.
+        learning_rate=round(0.017 / model.d_model**0.5, 5),
         label_smoothing=0,
-        validate_every=1000,
-        valid_pairs=500,
-        average_last=1,
-        precision="auto",
+        max_length=512,
+        micro_batch_tokens=4096,
     )
-    return Settings(model, recipe, SEARCH)
+    dropout = np.interp(np.log2(moves / corpus), [0.5, 2.5, 5.5], [0, 0.1, 0.3])
+    return Settings(replace(model, dropout=round(float(dropout), 2)), recipe, SEARCH)
+
+
+def _layers(config: ModelConfig) -> int:
+    """The parameters that cost arithmetic: a table of factors is only looked into."""
+    return count_parameters(replace(config, vocabulary_size=1))

@@ -35,14 +35,14 @@ class TreeLoss:
     ) -> None:
         self.model, self.symbols, self.trees, self.smoothing = model, symbols, trees, smoothing
         self.pointers = torch.from_numpy(pointer_rows(model.config.d_model)).to(model.embedding)
+        self.dropout = accelerate(nn.Dropout(model.config.dropout))
 
     def __call__(self, batch: Batch) -> Tensor:
         """As in `engines.factored`: the batch's sums are the tables, and tokens count up."""
         words = self.trees.words[batch.source.ravel()]
-        if self.model.training:
-            unknown = len(self.symbols.features)
-            hidden = (torch.rand(len(words)) < HIDDEN_SHARE).numpy() & (words[:, 0] >= COMMON)
-            words[hidden & (words[:, 0] < unknown), 0] = unknown
+        unknown = len(self.symbols.features)
+        hidden = (torch.rand(len(words)) < HIDDEN_SHARE).numpy() & (words[:, 0] >= COMMON)
+        words[hidden & (words[:, 0] < unknown), 0] = unknown
         view = copy.copy(self.model)  # the same layers
         vars(view).update(
             source_embedding=self._sums(words, 1),
@@ -58,7 +58,7 @@ class TreeLoss:
         learnt = nn.functional.embedding_bag(rows[:, :-pointers], table, mode="sum")
         # The pointers' columns of these rows start at zero, and with no gradient they stay so.
         taken = pointers * pointer_width(table.size(1))
-        learnt = nn.functional.pad(learnt[:, taken:], (taken, 0))
+        learnt = nn.functional.pad(self.dropout(learnt[:, taken:]), (taken, 0))
         return learnt + self.pointers[rows[:, -pointers:] - len(table)].sum(dim=1)
 
 
@@ -82,6 +82,7 @@ def new_model(config: ModelConfig, symbols: Symbols) -> Transformer:
         if name.endswith("cross_attention") and width <= config.d_k:
             _follow_pointers(cast(MultiHeadAttention, attention), width)
     for stack, heads in ((model.encoder, ENCODER_HEADS), (model.decoder, DECODER_HEADS)):
+        stack.dropout.p = 0  # it would blur the pointers, so `TreeLoss` drops the rest instead
         if stack.positions.relative is not None:
             _look_nearby(stack.positions.relative, heads)
     return model
@@ -93,7 +94,9 @@ def _without_first(rows: int, gradient: Tensor) -> Tensor:
 
 def _follow_pointers(attention: MultiHeadAttention, width: int) -> None:
     """The query of head i is pointer i, and its keys are the words' places."""
-    queries, keys = (w.weight.unflatten(0, (attention.h, -1)) for w in (attention.w_q, attention.w_k))
+    queries, keys = (
+        w.weight.unflatten(0, (attention.h, -1)) for w in (attention.w_q, attention.w_k)
+    )
     for pointer, query, key in zip(range(POINTERS), queries, keys, strict=False):
         for matrix, first in ((query, pointer * width), (key, 0)):
             matrix.mul_(0.5)[:width] = 0

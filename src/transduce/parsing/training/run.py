@@ -12,7 +12,7 @@ from transduce import folder
 from transduce.config import Settings
 from transduce.config.changes import apply
 from transduce.errors import TransduceError
-from transduce.folder import Description, ParserDescription
+from transduce.folder import ParserDescription
 from transduce.layout import count_parameters
 from transduce.parsing.parser import read_parser
 from transduce.parsing.symbols import Symbols, learn_symbols
@@ -20,6 +20,7 @@ from transduce.parsing.training import auto
 from transduce.parsing.training.data import Trees, encode_training, load_trees, sample
 from transduce.parsing.training.model import TreeLoss, new_model
 from transduce.parsing.training.validation import ParsingValidator
+from transduce.training import curves
 from transduce.training import plan as planning
 from transduce.training.checkpoints import RunFolder, checkpoints, claim
 from transduce.training.data import Data
@@ -107,9 +108,10 @@ def _train(
             validator=ParsingValidator(model, description, symbols, held_out),
             optimizer=Optimizer(model, recipe, peak_rate(recipe, config.d_model), hardware.dtype),
             recipe=recipe,
-            run=RunFolder(out, cast(Description, description)),
+            run=RunFolder(out, description),
             started=started,
         ).train()
+    curves.plot(out)
     log.info(
         f"After {state.step:,} steps ({state.pairs_seen / len(pairs):.1f} epochs), {out} holds "
         f"the best parser: validation {describe(state.best_metrics)}."

@@ -1,0 +1,153 @@
+import json
+import math
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import nltk
+import numpy as np
+import pytest
+import torch
+from treebanks import TINY, toy_trees
+
+from transduce import TransduceError, Translator, folder, parsing
+from transduce.engines.pytorch import load_model
+from transduce.layout import weight_shapes
+from transduce.parsing import Parse, Parser, Tree, is_parser
+from transduce.parsing.parser import most_confident, read_parser
+from transduce.parsing.training import model as training
+from transduce.parsing.training.data import EncodedTrees, example_of
+
+STORED = Path(__file__).parent.parent / "stored" / "v1"
+UNSEEN = toy_trees(40, seed=2)
+SENTENCES = [" ".join(tree.words) for tree in UNSEEN]
+
+
+@pytest.fixture(scope="module")
+def untrained(toy_parser, tmp_path_factory):
+    description, _ = read_parser(toy_parser)
+    description = replace(description, search=replace(description.search, extra_length=40))
+    rng, shapes = np.random.default_rng(0), weight_shapes(description.config)
+    weights = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    folder.save_model(path := tmp_path_factory.mktemp("untrained") / "model", description, weights)
+    return path
+
+
+def test_the_toy_language_is_learnt_and_validated_by_f1(toy_parser, toy_treebank):
+    parser = Parser(toy_parser, threads=1)
+    assert parsing.score(UNSEEN, parser.parse(SENTENCES))["f1"] > 95
+    gold = parsing.read_trees(toy_treebank["valid"])
+    found = parser.parse([" ".join(tree.words) for tree in gold], tokenized=True, beam=1)
+    rows = map(json.loads, (toy_parser / "metrics.jsonl").read_text().splitlines())
+    assert parsing.score(gold, found)["f1"] == max(row.get("valid_f1", 0) for row in rows)
+
+
+@pytest.mark.parametrize(("engine", "beam"), [("native", 1), ("native", 5), ("torch", 2)])
+def test_an_untrained_model_writes_trees_over_exactly_the_words(untrained, engine, beam):
+    sentences = ["Call f(x) now :)", "(", "a\\ 中 \x00 👍 " * 2]
+    trees = Parser(untrained, engine=engine, threads=1).parse(sentences, tokenized=True, beam=beam)
+    for sentence, tree in zip(sentences, trees, strict=True):
+        assert tree.words == sentence.split()
+        escaped = sentence.replace("(", "-LRB-").replace(")", "-RRB-")
+        assert nltk.Tree.fromstring(tree.brackets()).leaves() == escaped.split()
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_search_gives_a_tree_the_probability_that_training_does(toy_parser, engine, monkeypatch):
+    monkeypatch.setattr(training, "HIDDEN_SHARE", 0)
+    description, symbols = read_parser(toy_parser)
+    model = load_model(description.config, folder.StoredWeights(toy_parser, description.config))
+    parser = Parser(toy_parser, engine=engine, precision="float32", threads=1)
+    parses = parser.parse_in_detail([*SENTENCES[:3], "dog of sees Unknown the"])
+    trees = EncodedTrees([example_of(parse.tree) for parse in parses], symbols, 512)
+    for row, parse in enumerate(parses):
+        batch = trees.batch(np.array([row]))
+        with torch.no_grad():
+            loss = training.TreeLoss(model, symbols, trees, 0)(batch)
+        assert math.log(parse.confidence) == pytest.approx(-float(loss) / batch.tokens, abs=1e-4)
+
+
+def test_batches_and_threads_change_nothing(toy_parser):
+    parser = Parser(toy_parser, precision="float32", threads=1)
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(parser.parse, SENTENCES))
+    assert parser.parse(SENTENCES * 8, beam=1) == parser.parse(SENTENCES, beam=1) * 8
+    assert parser.parse(SENTENCES) == alone
+
+
+def test_a_sentence_past_the_limit_is_flat_and_the_rest_go_on(toy_parser):
+    texts = ["the dog " * 128, "the dog " * 128 + "x", " ", SENTENCES[0]]
+    longest, over, empty, usual = Parser(toy_parser, threads=1).parse_in_detail(texts)
+    assert (len(longest.tree.words), longest.warnings) == (256, ())
+    assert [leaf.word for leaf in over.tree.children[0].children] == texts[1].split()
+    assert "257 words" in over.warnings[0]
+    assert (empty.tree, usual.tree) == (Tree("TOP"), UNSEEN[0])
+
+
+def test_the_confident_are_chosen_among_sentences_of_like_length():
+    def parse(words, confidence):
+        return Parse(Tree("TOP", (Tree("NN", (), "a"),) * words), confidence)
+
+    parses = [parse(30, 0.5), parse(2, 0.9), parse(300, 0), parse(30, 0.6), parse(3, 0.99)]
+    assert most_confident(parses, 0.5) == parses[3:]
+    assert most_confident(parses, 1) == parses[:2] + parses[3:]
+
+
+def test_a_resumed_run_is_the_run_that_was_never_stopped(toy_treebank, tmp_path):
+    settings = TINY | {"schedule": "inverse_sqrt", "warmup_steps": 2, "dropout": 0.1}
+    for name, budgets in (("whole", [6]), ("resumed", [3, 6])):
+        for steps in budgets:
+            parsing.train(toy_treebank["valid"], tmp_path / name, steps=steps, settings=settings)
+    whole, resumed = (
+        (tmp_path / name / "checkpoints/step-0000006/model.safetensors").read_bytes()
+        for name in ("whole", "resumed")
+    )
+    assert whole == resumed
+    with pytest.raises(TransduceError, match="training data has changed"):
+        parsing.train(toy_treebank["train"], tmp_path / "whole", steps=7, settings=settings)
+
+
+def test_a_parser_and_a_translator_are_not_taken_for_each_other(toy_parser, tmp_path):
+    assert [is_parser(path) for path in (toy_parser, STORED / "run", tmp_path)] == [1, 0, 0]
+    with pytest.raises(TransduceError, match="is a parser, not a translator"):
+        Translator(toy_parser)
+    with pytest.raises(TransduceError, match="is a translator, not a parser"):
+        Parser(STORED / "run")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"encoding": 2}, "Upgrade"),
+        ({"moves": [["NN", "join", ""]]}, "cannot finish"),
+        ({"moves": [["NN", "open", "a)"]]}, "not a move"),
+        ({"features": []}, "does not fit"),
+    ],
+)
+def test_symbols_that_cannot_be_used_are_refused(toy_parser, tmp_path, change, message):
+    old, _ = read_parser(toy_parser)
+    path = shutil.copytree(toy_parser, tmp_path / "model")
+    folder.write_description(
+        path, folder.ParserDescription(old.config, old.symbols | change, old.search)
+    )
+    with pytest.raises(TransduceError, match=f"symbols.json.*{message}"):
+        Parser(path)
+
+
+@pytest.mark.parametrize("engine", ["native", "torch"])
+def test_a_version_1_parser_parses_as_recorded(engine):
+    recorded = json.loads((STORED / "parses.json").read_bytes())
+    parser = Parser(STORED / "parser", engine=engine, precision="float32", threads=1)
+    found = parser.parse_in_detail([row["text"] for row in recorded])
+    assert [str(parse.tree) for parse in found] == [row["brackets"] for row in recorded]
+    confidences = [row["confidence"] for row in recorded]
+    assert [parse.confidence for parse in found] == pytest.approx(confidences, abs=1e-3)
+
+
+def test_parsing_imports_no_pytorch(toy_parser):
+    code = "import sys, transduce.parsing as p; p.Parser(sys.argv[1], engine='native').parse('a')"
+    command = [sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules", toy_parser]
+    subprocess.run(command, check=True)

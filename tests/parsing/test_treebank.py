@@ -1,0 +1,82 @@
+import gzip
+import json
+
+import nltk
+import pytest
+from hypothesis import given
+from lxml import etree
+from treebanks import any_tree
+
+from transduce import TransduceError
+from transduce.parsing import Tree, read_trees
+from transduce.parsing.treebank import numbered_trees
+
+CLEAN = "(TOP (S (NP (PRP It)) (VP (VBD was) (VP (VBN seen) (-LRB- -LRB-))) (. .)))"
+MERGED = """\
+*x* Copyright (C) 1990 *x*
+
+( (S
+    (NP-SBJ-1 (PRP It) )
+    (VP=2 (VBD
+              was)
+      (VP (VBN seen) (NP (NP (-NONE- *-1))) (-LRB- -LRB-)))
+    (. .) ))
+"""
+
+
+def read(text):
+    return [tree for _, tree in numbered_trees(text.split("\n"), "f")]
+
+
+@pytest.mark.parametrize(
+    "text", [MERGED, CLEAN, CLEAN[5:-1], f"({CLEAN})", CLEAN.replace("TOP", "ROOT")]
+)
+def test_roots_function_tags_and_traces_make_no_difference(text):
+    assert [str(tree) for tree in read(f"{text}\n\n{text}")] == [CLEAN] * 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_folder_gives_its_treebank_files_in_order(tmp_path, encoding):
+    (tmp_path / "02").mkdir()
+    (tmp_path / "02/b.MRG").write_bytes(MERGED.replace("\n", "\r\n").encode(encoding))
+    (tmp_path / "01.mrg.gz").write_bytes(gzip.compress("(X (NN β a))".encode(encoding)))
+    for name in ("README", "._01.mrg"):
+        (tmp_path / name).write_text("not ) trees")
+    assert list(map(str, read_trees(tmp_path))) == ["(TOP (X (NN β_a)))", CLEAN]
+
+
+@pytest.mark.parametrize(
+    ("broken", "cause"),
+    [
+        ("(S (NN a)", "not closed"),
+        ("( (S (NN a) )\n( (S (NN b)) )", "not closed"),
+        ("(S (NN a)))", "closes nothing"),
+        ("(S (NN a) b)", "'b' without a part-of-speech tag"),
+        ("(S (NN) (NN a))", "nothing but 'NN'"),
+        ("A plain sentence.", "outside any tree"),
+        ("(S " * 5000, "deep"),
+    ],
+    ids=range(7),
+)
+def test_a_broken_tree_is_named_by_file_and_line(broken, cause):
+    with pytest.raises(TransduceError, match=f"f, line 3: .*{cause}"):
+        read(f"{CLEAN}\n\n{broken}\n{CLEAN}")
+
+
+@given(any_tree)
+def test_brackets_read_back_here_and_in_nltk(tree):
+    assert read(tree.brackets()) == [tree]
+    theirs = nltk.Tree.fromstring(tree.brackets())
+    assert theirs.pos() == [(leaf.word, leaf.label) for leaf in tree.leaves()]
+
+
+def test_every_form_shows_words_as_text():
+    words = ["f(x)", "</svg>&", "\x1b[2J"]
+    tree = Tree("TOP", (Tree("S", tuple(Tree("NN", (), word) for word in words)),))
+    assert "(NN f-LRB-x-RRB-)" in tree.brackets()
+    leaves = json.loads(json.dumps(tree.as_json()))["children"][0]["children"]
+    assert leaves == [{"label": "NN", "word": word} for word in words]
+    assert tree.drawing() == "TOP ─ S\n├─ NN  f(x)\n├─ NN  </svg>&\n└─ NN  \ufffd[2J"
+    texts = etree.fromstring(tree.svg()).findall("{*}text[@font-weight]")
+    assert [text.text for text in texts] == ["f(x)", "</svg>&", "\ufffd[2J"]
+    assert sorted(places := [float(text.get("x")) for text in texts]) == places
