@@ -14,7 +14,11 @@ from transduce.config.changes import SECTION_OF, read_toml
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-COMMANDS = [name for name in app if not name.startswith("-")]
+OWN_PAGES = {"serve": "server.md", "parser": "parsing.md", "experiment": "experiments.md"}
+
+
+def names_in(group):
+    return [name for name in group if not name.startswith("-")]
 
 
 def text(page):
@@ -42,17 +46,22 @@ def workplace(toy_corpus, tmp_path, monkeypatch):
     Path("pairs.tsv").write_text("en\tde\n" + rows, encoding="utf-8")
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", names_in(app))
 def test_the_reference_has_every_flag(command):
-    section = text("commands.md").split(f"\n## {command}\n")[1].split("\n## ")[0]
-    arguments = app[command].assemble_argument_collection()
+    if command in OWN_PAGES:
+        section = text(OWN_PAGES[command])
+    else:
+        section = text("commands.md").split(f"\n## {command}\n")[1].split("\n## ")[0]
+    if "search options" in section:
+        section += text("commands.md").split("\n## Search options\n")[1]
+    handlers = [app[command][name] for name in names_in(app[command])] or [app[command]]
     flags = {
         a.name
-        for a in arguments
+        for handler in handlers
+        for a in handler.assemble_argument_collection()
         if a.name.startswith("--") and a.field_info.kind.name == "KEYWORD_ONLY"
     }
-    shared = text("commands.md").split("\n## Search options\n")[1] * ("search options" in section)
-    assert flags <= set(re.findall(r"--[\w-]+", section + shared))
+    assert flags <= set(re.findall(r"--[\w-]+", section))
 
 
 def test_every_setting_and_public_name_is_documented():

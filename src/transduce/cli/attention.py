@@ -15,7 +15,7 @@ def attention(
     text: str,
     /,
     *,
-    model: options.Model,
+    model: options.Model = None,
     output: Annotated[Path, Parameter(alias="-o")],
     target: str | None = None,
     kind: Literal["encoder", "decoder", "cross"] = "encoder",

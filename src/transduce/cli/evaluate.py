@@ -9,7 +9,7 @@ from transduce.errors import TransduceError
 
 def evaluate(
     *corpus: Path,
-    model: options.Model,
+    model: options.Model = None,
     ensemble: options.Ensemble = None,
     source_language: options.From = None,
     target_language: options.To = None,

@@ -25,7 +25,13 @@ PaperBleu = Annotated[
     bool,
     Parameter(name="--paper-bleu", help="Add the paper's hyphen-splitting BLEU, which reads high."),
 ]
-Model = Annotated[str, Parameter(name="--model", help="A model folder, or a model hub's name.")]
+Model = Annotated[
+    str | None,
+    Parameter(
+        name="--model",
+        help="A model folder, or a model hub's name. Default: the small English-German starter.",
+    ),
+]
 Ensemble = Annotated[
     list[str] | None,
     Parameter(name="--ensemble", help="Another model with the same vocabulary. May be repeated."),

@@ -8,7 +8,7 @@ from transduce.cli import options
 
 def rescore(
     *corpus: Path,
-    model: options.Model,
+    model: options.Model = None,
     ensemble: options.Ensemble = None,
     source_language: options.From = None,
     target_language: options.To = None,

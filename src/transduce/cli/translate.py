@@ -34,7 +34,7 @@ def translate(
     text: str | None = None,
     /,
     *,
-    model: options.Model,
+    model: options.Model = None,
     ensemble: options.Ensemble = None,
     input: Annotated[Path | None, Parameter(alias="-i", allow_leading_hyphen=True)] = None,
     output: Annotated[Path | None, Parameter(alias="-o", allow_leading_hyphen=True)] = None,
@@ -133,7 +133,7 @@ def _format(given: str | None, path: Path | None) -> str:
     return format_of(path.name) or "text"
 
 
-def _glossary(path: Path, model: str, encoding: str) -> dict[str, str]:
+def _glossary(path: Path, model: str | None, encoding: str) -> dict[str, str]:
     from transduce.folder import read_description
     from transduce.formats.glossary import read_glossary
     from transduce.interchange.hub import resolve_model

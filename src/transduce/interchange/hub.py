@@ -1,4 +1,4 @@
-"""A model by name: a folder as it stands, or a hub name, imported once into the cache."""
+"""A model by name: a folder as it stands, the starter, or a hub name, imported once into the cache."""
 
 import logging
 import re
@@ -33,11 +33,13 @@ def parse_hub_name(
     return match[1], (match[2], match[3])
 
 
-def resolve_model(name: str | PathLike[str], languages: Languages = (None, None)) -> Path:
+def resolve_model(name: str | PathLike[str] | None, languages: Languages = (None, None)) -> Path:
     """The folder for `name`. `languages` choose the pair of a hub model that has several.
 
     A path is returned whether it exists or not, for whoever reads it to say.
     """
+    if name is None or (name == "starter" and not Path(name).exists()):
+        return folder.STARTER
     if (parsed := parse_hub_name(name, languages)) is None:
         return Path(name)
     repository, languages = parsed

@@ -142,6 +142,8 @@ def _canonical(encoding: str) -> str:
     try:
         "a".encode(encoding)  # Unlike a look-up, this refuses codecs that are not for text.
         name = codecs.lookup(encoding).name
+        if name in ("idna", "punycode"):  # for host names, and not for files
+            raise LookupError
     except (LookupError, ValueError):
         raise TransduceError(
             f"'{encoding}' is not a known encoding. "

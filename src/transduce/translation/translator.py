@@ -30,13 +30,14 @@ MARGIN = 2.0  # nats behind the best at which a hypothesis is dropped; see docs/
 class Translator:
     """Translates text with a model folder, or an ensemble of them. Threads may share one.
 
+    With no `model`, it opens the English-German starter that ships in the package.
     `glossary` is a CSV or TSV file, or a mapping, of terms and the translations that they must
     get. Whatever matches one of the regular expressions in `protect` comes through unchanged.
     """
 
     def __init__(
         self,
-        model: str | PathLike[str],
+        model: str | PathLike[str] | None = None,
         *,
         ensemble: Sequence[str | PathLike[str]] | None = None,
         engine: EngineName = "auto",
