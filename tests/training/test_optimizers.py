@@ -26,6 +26,19 @@ def test_adam_equals_pytorchs_at_the_papers_settings():
         torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
+def test_adams_decay_is_adamws_and_spares_biases_and_gains():
+    ours, theirs = random_model(), random_model()
+    optimizer = Optimizer(ours, Recipe(adam_decay=0.3), peak=0.1, dtype=torch.float32)
+    groups = [{"params": [p], "weight_decay": 0.3 * (p.ndim > 1)} for p in theirs.parameters()]
+    reference = torch.optim.AdamW(groups, lr=0.1, betas=(0.9, 0.98), eps=1e-9)
+    for step in (1, 2):
+        for model in (ours, theirs):
+            give_gradients(model, 3 * step)
+        reference.step()
+        optimizer.update(step, 1)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
 def test_muon_equals_pytorchs_on_the_layers_and_leaves_the_rest_to_adam():
     ours, theirs, start = random_model(), random_model(), random_model().state_dict()
     optimizer = Optimizer(ours, Recipe(optimizer="muon"), peak=0.003, dtype=torch.float32)

@@ -84,8 +84,10 @@ class Recipe:
     adam_beta1: float = between(0, 0.9999, 0.9)
     adam_beta2: float = between(0, 0.999999, 0.98)
     adam_epsilon: float = between(1e-30, 1, 1e-9)
+    adam_decay: float = between(0, 10, 0)  # of its matrices, as in AdamW
     muon_rate: float = between(0, 1e30, 0.01)
     muon_decay: float = between(0, 10, 0.05)
+    silent_start: bool = False  # W^O and W_2 begin at zero, so each sub-layer adds nothing
     label_smoothing: float = between(0, 0.99, 0.1)
     freeze: tuple[Literal["embeddings", "encoder"], ...] = ()
 

@@ -47,12 +47,23 @@ def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops:
             model = config
     tokens = affordable(model)
     batch = _batch(tokens if steps is None else DEFAULT_EPOCHS * corpus)
-    # The more often the corpus comes round, the more dropout it takes not to learn it by heart.
-    dropout = np.interp(np.log2(tokens / corpus), [1, 3, 5.5], [0, 0.1, 0.3])
+    # A longer run takes smaller steps, and so does a wider embedding, whose values are smaller.
+    updates = steps or max(200, tokens / batch)
+    rate = 0.02 * min(1, 500 / updates) ** 0.25
+    adam_rate = 7.5 * rate / max(128, model.d_model) ** 0.5
+    # The more often the corpus comes round, the more it takes not to learn it by heart: dropout,
+    # and weight decay, here as the number of times that the run forgets a factor of e.
+    doublings = np.log2(tokens / corpus)
+    dropout = np.interp(doublings, [1, 3, 5.5], [0, 0.1, 0.3])
+    forgetting = np.interp(doublings, [1, 5], [1, 4.5]) / updates
     recipe = replace(
         _recipe(minutes, steps, tokens, batch),
         optimizer="muon",
-        learning_rate=0.003,
+        muon_rate=_rounded(rate),
+        muon_decay=_rounded(min(0.5, forgetting / rate)),
+        learning_rate=_rounded(adam_rate),
+        adam_decay=_rounded(min(0.5, forgetting / 2 / adam_rate)),
+        silent_start=True,
     )
     return Settings(replace(model, dropout=round(float(dropout), 2)), recipe)
 
@@ -93,3 +104,7 @@ def _tokens_in(minutes: float, config: ModelConfig, flops: float) -> float:
 def _batch(tokens: float) -> int:
     """Batches grow with the square root of the run, in multiples of 256."""
     return 256 * int(np.clip(round(0.8 * tokens**0.5 / 256), 2, 128))
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.2g}")

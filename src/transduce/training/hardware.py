@@ -51,7 +51,7 @@ class Hardware:
         if self.device.type == "mps":
             return 6e11
         wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-        one = 1e11 if wide else 6e10 if self.precision == "int16" else 4e10
+        one = 1e11 if wide else 5e10 if self.precision == "int16" else 4e10
         return one * self.threads**0.8
 
     @contextmanager

@@ -29,6 +29,7 @@ class Optimizer:
                 (by_muon[p.shape] if muon else by_adam)[name] = p
         groups = [by_adam, *by_muon.values()]
         self.shapes = list(by_muon)
+        self.decayed = [p for p in by_adam.values() if p.ndim > 1] if recipe.adam_decay else []
         self.sizes = [sum(p.numel() for p in group.values()) for group in groups]
         self.weights = torch.cat([p.detach().flatten() for g in groups for p in g.values()])
         self.gradient, self.mean = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
@@ -68,6 +69,8 @@ class Optimizer:
         weights −= rate · m / (√s + ε), with m = mean / (1 − β₁^step), s = square / (1 − β₂^step).
         """
         recipe = self.recipe
+        for matrix in self.decayed:
+            matrix.mul_(1 - rate * recipe.adam_decay * go)
         torch._fused_adam_(
             [weights], [gradient], [mean], [self.square], [], [weights.new_full((), step)],
             lr=rate, beta1=recipe.adam_beta1, beta2=recipe.adam_beta2, eps=recipe.adam_epsilon,

@@ -199,6 +199,9 @@ def _build(plan: Plan, description: Description, init: Path | None) -> Transform
         model = load_model(config, folder.StoredWeights(init, config))
     else:
         model = accelerate(Transformer(config))
+        for name, parameter in model.named_parameters():
+            if recipe.silent_start and name.endswith(("w_o.weight", "w_2.weight")):
+                torch.nn.init.zeros_(parameter)
     if "encoder" in recipe.freeze:
         model.encoder.requires_grad_(False)
     if "embeddings" in recipe.freeze:
