@@ -148,42 +148,42 @@ public:
     }
 
     // q, k and v are [tokens, heads, d]. Sentence i has the rows from starts[i] to starts[i + 1].
-    // Given gradients to fill, `out` is the output's gradient; otherwise it receives the output.
-    void attend(Dense<3> q, Dense<3> k, Dense<3> v, Dense<1, int32_t> query_starts,
+    // A bias is [heads, offsets], with offset 0 in the middle; each sentence adds to its own
+    // for_bias. Given gradients to fill, `out` is the output's gradient; otherwise it receives the
+    // output.
+    void attend(Dense<3> q, Dense<3> k, Dense<3> v, Maybe<2> bias, Dense<1, int32_t> query_starts,
                 Dense<1, int32_t> key_starts, bool causal, Dense<3> out, Maybe<3> for_q,
-                Maybe<3> for_k, Maybe<3> for_v) {
+                Maybe<3> for_k, Maybe<3> for_v, Maybe<3> for_bias) {
         const size_t n = q.shape(0), m = k.shape(0), heads = q.shape(1);
-        const size_t d_k = q.shape(2), d_v = v.shape(2);
+        const size_t d_k = q.shape(2), d_v = v.shape(2), offsets = bias ? bias->shape(1) : 0;
+        const auto queries = starts_of(query_starts, n), keys = starts_of(key_starts, m);
+        const size_t sentences = keys.size() - 1;
+        require(queries.size() == keys.size(), "the two sides differ in sentences");
         require_shape(k, {m, heads, d_k});
         require_shape(v, {m, heads, d_v});
         require_shape(out, {n, heads, d_v});
         require(d_k && d_k % WIDTH_STEP == 0 && d_v % WIDTH_STEP == 0, "a width is not allowed");
-        require(!for_q == !for_k && !for_q == !for_v, "an array is missing");
+        require(!for_q == !for_k && !for_q == !for_v && (bias || !for_bias), "an array is missing");
         float *dq = data(for_q, {n, heads, d_k}), *dk = data(for_k, {m, heads, d_k});
-        float* dv = data(for_v, {m, heads, d_v});
-        const auto queries = starts_of(query_starts, n), keys = starts_of(key_starts, m);
-        require(queries.size() == keys.size(), "the two sides differ in sentences");
-        auto head_of = [&](size_t s) {
-            return Head{queries[s + 1] - queries[s],
-                        keys[s + 1] - keys[s],
-                        int(heads),
-                        int(d_k),
-                        int(d_v),
-                        causal,
-                        nullptr,
-                        nullptr,
-                        nullptr,
-                        nullptr};
-        };
+        float *dv = data(for_v, {m, heads, d_v}), *table = data(bias, {heads, offsets});
+        float* dt = data(for_bias, {sentences, heads, offsets});
+        std::vector<Head> shapes;
         size_t room = 0;
-        for (size_t s = 0; s + 1 < keys.size(); ++s)
-            room = std::max(room, head_of(s).scratch_size());
-        run(keys.size() - 1, room, [&](int s, float* scratch) {
-            Head h = head_of(s);
+        for (size_t s = 0; s < sentences; ++s) {
+            const int count = queries[s + 1] - queries[s], key_count = keys[s + 1] - keys[s];
+            require(!bias || size_t(std::max(count, key_count) + WIDTH_STEP - 1) <= offsets / 2,
+                    "the bias is too short");
+            shapes.push_back({count, key_count, int(heads), int(d_k), int(d_v), causal});
+            room = std::max(room, shapes.back().scratch_size());
+        }
+        run(sentences, room, [&](size_t s, float* scratch) {
+            Head h = shapes[s];
             h.scratch = scratch;
             for (size_t head = 0; head < heads; ++head) {
                 const size_t i = queries[s] * heads + head, j = keys[s] * heads + head;
                 h.q = q.data() + i * d_k, h.k = k.data() + j * d_k, h.v = v.data() + j * d_v;
+                if (table) h.bias = table + head * offsets + offsets / 2;
+                if (dt) h.for_bias = dt + (s * heads + head) * offsets + offsets / 2;
                 float* rows = out.data() + i * d_v;
                 if (dq) kernels_.attend_backward(h, rows, dq + i * d_k, dk + j * d_k, dv + j * d_v);
                 else kernels_.attend(h, rows);
@@ -284,8 +284,9 @@ void bind_training(nb::module_& m) {
         .def("add_norm_backward", &Workshop::add_norm_backward, "gradient"_a.noconvert(),
              array("sum"), "p"_a, "seed"_a, array("gain"), "epsilon"_a, array("for_sum"),
              array("for_y"), array("for_norm"))
-        .def("attend", &Workshop::attend, "q"_a, "k"_a, "v"_a, "query_starts"_a, "key_starts"_a,
-             "causal"_a, "out"_a.noconvert(), array("for_q"), array("for_k"), array("for_v"))
+        .def("attend", &Workshop::attend, "q"_a, "k"_a, "v"_a, array("bias"), "query_starts"_a,
+             "key_starts"_a, "causal"_a, "out"_a.noconvert(), array("for_q"), array("for_k"),
+             array("for_v"), array("for_bias"))
         .def("cross_entropy", &Workshop::cross_entropy, "logits"_a.noconvert(), "target"_a,
              "smoothing"_a);
 }

@@ -137,6 +137,9 @@ size_t weigh(const Head& h) {
         float* w = h.scratch + i;
         const Ints last_key = h.causal ? lane_numbers() + i : Ints{} + m;
         Floats peaks = splat(LOWEST), sums = {};
+        if (h.bias)
+            for (int j = 0; j < m; ++j)
+                store(w + j * padded, load(w + j * padded) + load(h.bias + i - j));
         auto logits = [&](int j) { return last_key < j ? splat(LOWEST) : load(w + j * padded); };
         for (int j = 0; j < m; ++j) peaks = larger(peaks, logits(j));
         for (int j = 0; j < m; ++j) {
@@ -166,6 +169,14 @@ void attend_backward(const Head& h, const float* gradient, float* for_q, float* 
             mean = fused(load(weights + j), load(for_logits + j), mean);
         for (size_t j = i; j < end; j += padded)
             store(for_logits + j, load(weights + j) * (load(for_logits + j) - mean));
+    }
+    if (h.for_bias) {
+        const float unscaled = __builtin_sqrtf(h.d_k);
+        for (int j = 0; j < h.m; ++j)
+            for (int i = 0; i < h.n; i += LANES) {
+                float* total = h.for_bias + i - j;
+                store(total, load(total) + load(for_logits + j * padded + i) * unscaled);
+            }
     }
     small_product({weights, padded, 1}, gradient, h.m, h.n, h.d_v, for_v, h.heads * h.d_v);
     small_product({for_logits, padded, 1}, h.q, h.m, h.n, h.d_k, for_k, h.heads * h.d_k);

@@ -27,8 +27,11 @@ struct AddNorm {
 struct Head {
     int n, m, heads, d_k, d_v;
     bool causal;
-    const float *q, *k, *v;
-    float* scratch;
+    const float *q = nullptr, *k = nullptr, *v = nullptr;
+    // Null, or a bias on the logits, bias[query − key], with WIDTH_STEP spare places at its end.
+    const float* bias = nullptr;
+    float* for_bias = nullptr;  // gains its gradient
+    float* scratch = nullptr;
 
     size_t scratch_size() const { return size_t(n + WIDTH_STEP) * (2 * m + d_k + d_v); }
 };

@@ -113,17 +113,21 @@ def test_dropout_drops_its_share_independently():
 
 @pytest.mark.parametrize(("d_k", "d_v"), [(8, 24), (32, 32)])
 @pytest.mark.parametrize("causal", [False, True])
-def test_attention_within_sentences(d_k, d_v, causal):
+@pytest.mark.parametrize("biased", [False, True])
+def test_attention_within_sentences(d_k, d_v, causal, biased):
     ns = [1, 9, 16, 3, 41]
     ms = ns if causal else [6, 1, 33, 8, 2]
     queries, keys = (np.cumsum([0, *lengths]).astype(np.int32) for lengths in (ns, ms))
     q, k, v = inputs = leaves((sum(ns), 3, d_k), (sum(ms), 3, d_k), (sum(ms), 3, d_v))
-    plain = []
+    [bias], plain = leaves((3, 81)), []
     for (a, b), (c, d) in zip(pairwise(queries), pairwise(keys), strict=True):
         heads = (x.transpose(0, 1) for x in (q[a:b], k[c:d], v[c:d]))
         mask = causal_mask(b - a, q.device)[0] if causal else 0
+        if biased:
+            mask = mask + bias[:, 40 + torch.arange(b - a)[:, None] - torch.arange(d - c)]
         plain.append(ScaledDotProductAttention()(*heads, mask).transpose(0, 1))
-    assert_twins(fused.Attention.apply(q, k, v, queries, keys, causal), torch.cat(plain), inputs)
+    found = fused.Attention.apply(q, k, v, bias if biased else None, queries, keys, causal)
+    assert_twins(found, torch.cat(plain), inputs + [bias] * biased)
 
 
 @pytest.mark.parametrize(("rows", "scale"), [(3, 1), (64, 100), (9001, 1)])
@@ -179,4 +183,4 @@ def test_arrays_that_do_not_fit_are_refused():
     for starts in ([0, 7], [0, 3, 3, 6], [0, 9, 6], [1, 6], []):
         starts = np.array(starts, np.int32)
         with pytest.raises(ValueError, match="cover the rows"):
-            shop.attend(rows, rows, rows, starts, starts, False, rows.copy(), None, None, None)
+            shop.attend(rows, rows, rows, None, starts, starts, False, rows.copy(), *[None] * 4)

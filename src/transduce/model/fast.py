@@ -108,8 +108,9 @@ class FastAttention(ScaledDotProductAttention):
     def _within(self, spans: Spans, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         queries, keys = spans.queries, spans.keys
         short = max(queries.longest, keys.longest) <= LONGEST_FUSED
-        if short and spans.bias is None and _fusable(q) and _fusable(v):
-            return fused.Attention.apply(q, k, v, queries.starts, keys.starts, spans.causal)
+        if short and _fusable(q) and _fusable(v):
+            sentences = queries.starts, keys.starts, spans.causal
+            return fused.Attention.apply(q, k, v, spans.bias_by_offset, *sentences)
         q, k, v = (x.transpose(1, 2) for x in (queries.pad(q), keys.pad(k), keys.pad(v)))
         return queries.unpad(self.forward(q, k, v, spans.mask).transpose(1, 2))
 

@@ -90,7 +90,10 @@ class AddNorm(torch.autograd.Function):
 
 
 class Attention(torch.autograd.Function):
-    """Equation 1 within each sentence, on the core. q, k and v are [tokens, h, d]."""
+    """Equation 1 within each sentence, on the core. q, k and v are [tokens, h, d].
+
+    `bias` is None or [h, 2 longest − 1]: what the logits gain, by query's place minus key's.
+    """
 
     @staticmethod
     def forward(
@@ -98,21 +101,25 @@ class Attention(torch.autograd.Function):
         q: Tensor,
         k: Tensor,
         v: Tensor,
+        bias: Tensor | None,
         query_starts: NDArray[np.int32],
         key_starts: NDArray[np.int32],
         causal: bool,
     ) -> Tensor:
         context.shop = shop = cast(Any, workshop(q))
         context.sentences = query_starts, key_starts, causal
-        context.save_for_backward(q, k, v)
+        if bias is not None:  # the kernel reads whole vectors
+            bias = torch.nn.functional.pad(bias, (shop.width_step, shop.width_step))
+        context.save_for_backward(q, k, v, bias)
         out = q.new_empty(len(q), *v.shape[1:])
-        shop.attend(*map(array, (q, k, v)), *context.sentences, array(out), None, None, None)
+        shop.attend(*map(array, (q, k, v, bias)), *context.sentences, array(out), *[None] * 4)
         return out
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Gradients:
-        inputs = context.saved_tensors
-        found = [x.new_empty(x.shape) for x in inputs]
-        outputs = map(array, (gradient.contiguous(), *found))
-        context.shop.attend(*map(array, inputs), *context.sentences, *outputs)
-        return *found, None, None, None
+        *inputs, bias = context.saved_tensors
+        found, spare = [x.new_empty(x.shape) for x in inputs], context.shop.width_step
+        each = None if bias is None else bias.new_zeros(len(context.sentences[0]) - 1, *bias.shape)
+        outputs = map(array, (gradient.contiguous(), *found, each))
+        context.shop.attend(*map(array, (*inputs, bias)), *context.sentences, *outputs)
+        return *found, None if each is None else each.sum(0)[:, spare:-spare], None, None, None

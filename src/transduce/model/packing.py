@@ -68,3 +68,10 @@ class Spans:
         keys = self.keys
         mask = causal_mask(keys.longest, keys.device) if self.causal else keys.mask
         return mask if self.bias is None else mask + self.bias
+
+    @cached_property
+    def bias_by_offset(self) -> Tensor | None:
+        """[h, 2n − 1]: it is all in the first query's row and the first key's column."""
+        if self.bias is None:
+            return None
+        return torch.cat([self.bias[0, :, 0, 1:].flip(1), self.bias[0, :, :, 0]], dim=1)
