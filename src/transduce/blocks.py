@@ -4,7 +4,7 @@ Each is made from a `ModelConfig`, and maps [batch, n, d_model] to the same shap
 [batch]: how many positions of each sequence are not padding. examples/ has three such models.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -23,7 +23,7 @@ class Attention(nn.Module):
     def __init__(self, config: ModelConfig, causal: bool = False) -> None:
         super().__init__()
         self.config, self.causal = config, causal
-        self.heads: Any = transformer.MultiHeadAttention(config)
+        self.heads = cast(Any, transformer.MultiHeadAttention(config))
         if config.attention_window:
             self.heads.attention = RestrictedAttention(config.attention_window, causal)
         if not config.scaled_attention:
@@ -79,7 +79,7 @@ class Decoder(nn.Module):
     def __init__(self, config: ModelConfig, cross_attention: bool = True) -> None:
         super().__init__()
         self.config, self.cross_attention = config, cross_attention
-        self.stack: Any = transformer.Decoder(config)
+        self.stack = cast(Any, transformer.Decoder(config))
         if not cross_attention:
             for layer in self.stack.layers:
                 layer.cross_attention, layer.cross_residual = None, ablations.Skipped()

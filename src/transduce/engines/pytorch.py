@@ -73,7 +73,7 @@ class TorchEngine:
             kind: Attention(*(torch.cat(part).cpu().numpy() for part in zip(*layers, strict=True)))
             for kind, layers in records.items()
         }
-        return Scored(chosen.cpu().numpy(), *_best(log_probs, k), recorded)
+        return Scored(chosen.cpu().numpy(), *best_of(log_probs, k), recorded)
 
 
 class TorchDecoding:
@@ -126,7 +126,7 @@ class TorchDecoding:
         wanted = np.zeros((len(parents), 0)) if rules.extra is None else rules.extra
         extra = log_probs.gather(1, self._tensor(wanted)).cpu().numpy()
         banned = torch.from_numpy(~rules.allowed).to(self.device)[self._tensor(rules.rule)]
-        best = _best(log_probs.masked_fill_(banned, -math.inf), k)
+        best = best_of(log_probs.masked_fill_(banned, -math.inf), k)
         return Candidates(np.arange(len(parents), dtype=np.int32), *best, extra)
 
     def _follow(self, parents: Integers) -> None:
@@ -168,7 +168,7 @@ def _combine(logits: list[Tensor]) -> Tensor:
     return torch.stack(log_probs).logsumexp(dim=0) - math.log(len(log_probs))
 
 
-def _best(log_probs: Tensor, k: int) -> tuple[Integers, NDArray[np.float32]]:
+def best_of(log_probs: Tensor, k: int) -> tuple[Integers, NDArray[np.float32]]:
     if (missing := k + 1 - log_probs.size(1)) > 0:
         log_probs = nn.functional.pad(log_probs, (0, missing), value=-math.inf)
     values, ids = (part.cpu().numpy() for part in log_probs.topk(k + 1))

@@ -1,0 +1,38 @@
+"""The settings that an experiment starts from."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+from transduce.config import ModelConfig, Recipe, Settings
+from transduce.config.changes import apply
+from transduce.config.presets import PRESETS
+
+# The paper's model and recipe, shrunk to about seven passes over a corpus like Multi30k.
+SMALL = Settings(
+    ModelConfig(
+        vocabulary_size=4000, encoder_layers=3, decoder_layers=3, d_model=128, d_ff=256, heads=4
+    ),
+    Recipe(
+        steps=4000,
+        batch_tokens=1024,
+        learning_rate=0.002,
+        warmup_steps=800,
+        validate_every=100,
+        valid_pairs=100,
+    ),
+)
+
+# Every run takes all of its steps, so none may stop early.
+BASES = {"small": SMALL} | {name: apply(each, {"patience": 0}) for name, each in PRESETS.items()}
+
+
+def stretched(settings: Settings, steps: int, fixed: Container[str] = ()) -> Settings:
+    """The same run in `steps`: warm-up and checkpoints keep their shares of it, unless `fixed`."""
+    recipe = settings.training
+    share = steps / (recipe.steps or steps)
+    scaled = {
+        name: max(1, round(share * getattr(recipe, name)))
+        for name in ("warmup_steps", "validate_every")
+        if name not in fixed
+    }
+    return apply(replace(settings, training=replace(recipe, steps=steps)), scaled)

@@ -1,0 +1,200 @@
+"""Table 2 in small: attention against recurrence and convolution, with all else the same."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from pathlib import Path
+
+import torch
+from matplotlib.figure import Figure
+
+from transduce.config import ModelConfig, Settings
+from transduce.config.changes import apply
+from transduce.errors import TransduceError
+from transduce.experiments import cost, report, significance
+from transduce.experiments.baselines import Convolutional, Recurrent, of_like_size, parameters
+from transduce.experiments.bases import stretched
+from transduce.experiments.fitting import Judge, Model, fit, loss_of
+from transduce.experiments.report import Result, recall, remember, shown
+from transduce.experiments.runs import diverged, history
+from transduce.experiments.study import Request, Study, base_of
+from transduce.model.fast import accelerate
+from transduce.model.transformer import Transformer
+from transduce.training.schedule import peak_rate
+
+log = logging.getLogger("transduce")
+
+MODELS: dict[str, Callable[[ModelConfig], Model]] = {
+    "Transformer": Transformer,
+    "LSTM with attention": partial(of_like_size, Recurrent),
+    "Gated convolutions": partial(of_like_size, Convolutional),
+}
+PAPER = ["base: 27.3 at 3.3e18", "GNMT + RL: 24.6 at 2.3e19", "ConvS2S: 25.16 at 9.6e18"]
+FIELDS = "parameters", "rate", "trials", "curve", "seconds", "flops", "perplexity", "translations"
+TRIAL_SHARE = 0.25  # of a run's steps
+MAX_TRIALS = 12
+
+
+def run(request: Request, trials: int) -> str:
+    if not 1 <= trials <= MAX_TRIALS:
+        raise TransduceError(f"--trials must be from 1 to {MAX_TRIALS}, not {trials}.")
+    base = base_of(request)
+    if base.training.optimizer != "adam" or base.training.freeze:
+        raise TransduceError("The rivals all train whole, with Adam. Leave optimizer and freeze.")
+    study = Study(request, base)
+    base = cost.sized(study, _plan(study, trials))
+    if request.dry_run:
+        return ""
+    rows = [_complete(study, base, name, trials) for name in MODELS]
+    systems, references = [row.pop("translations") for row in rows], [t for _, t in study.test]
+    scores, signature = significance.compare(systems, references, study.languages[1])
+    rows = [
+        {"name": name, **score, **row, "paper": paper}
+        for name, score, row, paper in zip(MODELS, scores, rows, PAPER, strict=True)
+    ]
+    content = study.facts(base) | {"signature": signature, "rows": rows}
+    return report.write_report(study.out, "rivals", content, _page(content), _plot(content))
+
+
+def best_rate(first: float, trials: int, loss: Callable[[float], float]) -> dict[float, float]:
+    """The loss at `first`, then at doubled or halved rates until the best has a worse each side."""
+    tried = {first: loss(first)}
+    while len(tried) < trials:
+        best = min(tried, key=lambda rate: (tried[rate], rate))
+        rates = (best / 2,) if math.isinf(tried[best]) else (best * 2, best / 2)
+        if not (untried := [rate for rate in rates if rate not in tried]):
+            break
+        tried[untried[0]] = loss(untried[0])
+    return dict(sorted(tried.items()))
+
+
+def flops_a_token(model: Model) -> int:
+    """Six for each weight that multiplies a token: two forward and four backward."""
+    tables = ["positions", "source_embedding"]  # which are looked up
+    matrices = {
+        name: weight.numel()
+        for name, weight in model.named_parameters()
+        if weight.ndim == 2 and not any(table in name for table in tables)
+    }
+    return 6 * (sum(matrices.values()) - matrices.get("output", 0))
+
+
+def _plan(study: Study, trials: int) -> Settings:
+    @cache
+    def a_step(name: str) -> float:
+        model = _build(name, cost.sized(study, study.base))
+        return cost.step_seconds(study, model, partial(loss_of, model, smoothing=0.1))
+
+    def seconds(base: Settings, names: Iterable[str] = MODELS) -> float:
+        runs = [base, *[_trial(base)] * (trials if trials > 1 else 0)]
+        return sum(cost.run_seconds(study, each, a_step(name)) for name in names for each in runs)
+
+    base = cost.within_budget(study, ["rivals", trials], seconds)
+    sized = cost.sized(study, base)
+    waiting = [name for name in MODELS if not _scores(study, sized, name, trials).exists()]
+    work = f"{len(waiting)} of {len(MODELS)} models to train"
+    work += f", each after up to {trials} short trials" if trials > 1 else ""
+    cost.announce(study, base, work, seconds(base, waiting))
+    return base
+
+
+def _scores(study: Study, base: Settings, name: str, trials: int) -> Path:
+    return study.out / "scores" / f"{study.label(name, base, trials, study.test)}.json"
+
+
+def _build(name: str, settings: Settings) -> Model:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.training.seed)
+        return accelerate(MODELS[name](settings.model))
+
+
+def _trial(base: Settings) -> Settings:
+    steps = max(1, round(TRIAL_SHARE * (base.training.steps or 0)))
+    return apply(stretched(base, steps), {"validate_every": steps, "average_last": 1})
+
+
+def _train(study: Study, name: str, settings: Settings) -> tuple[Model, list[Result]]:
+    """The model and its validations, of which there are none if it diverged."""
+    recipe, model = settings.training, _build(name, settings)
+    log.info(f"\n{name}: {recipe.steps:,} steps at a peak rate of {recipe.learning_rate:.2g}")
+    path = study.out / "runs" / study.label(f"rival {name}", settings)
+    try:
+        fit(study, model, settings, path)
+    except TransduceError as error:
+        if not diverged(error):
+            raise
+        log.warning(f"{name}: training diverged at this rate.")
+        return model, []
+    return model, [row for row in history(path) if "valid_bleu" in row]
+
+
+def _complete(study: Study, base: Settings, name: str, trials: int) -> Result:
+    path = _scores(study, base, name, trials)
+    if stored := recall(path, *FIELDS):
+        return stored
+
+    def perplexity(rate: float) -> float:
+        _, validations = _train(study, name, apply(_trial(base), {"learning_rate": rate}))
+        return validations[-1]["valid_perplexity"] if validations else math.inf
+
+    rate = peak_rate(base.training, base.model.d_model)
+    tried = best_rate(rate, trials, perplexity) if trials > 1 else {}
+    rate = min(tried, key=tried.__getitem__, default=rate)
+    model, validations = _train(study, name, apply(base, {"learning_rate": rate}))
+    a_token = flops_a_token(model)
+    curve = [
+        {"step": v["step"], "seconds": v["seconds"], "flops": a_token * v["target_tokens"]}
+        | {"valid_bleu": v["valid_bleu"], "valid_perplexity": v["valid_perplexity"]}
+        for v in validations
+        if "averaged" not in v
+    ]
+    result: Result = dict.fromkeys(FIELDS)
+    result |= {"parameters": parameters(model), "rate": rate, "curve": curve}
+    result["trials"] = [
+        {"rate": each, "valid_perplexity": value if math.isfinite(value) else None}
+        for each, value in tried.items()
+    ]
+    if curve:
+        judge = Judge(study, model, base, study.test)
+        with study.hardware.in_use(isinstance(model, Transformer)):
+            result["perplexity"] = judge.perplexity()
+            result["translations"] = judge.translations(base.search.beam)
+        result |= {"seconds": curve[-1]["seconds"], "flops": curve[-1]["flops"]}
+    remember(path, result)
+    return result
+
+
+def _page(content: Result) -> list[str]:
+    header = ["Model", "BLEU", "Difference", "p", "Perplexity", "Parameters", "Seconds", "FLOPs"]
+    header += ["Rates tried (chosen)", "The paper's BLEU and FLOPs"]
+    lines = []
+    for row in content["rows"]:
+        rates = [trial["rate"] for trial in row["trials"]] or [row["rate"]]
+        tried = ", ".join(f"({r:.2g})" if r == row["rate"] else f"{r:.2g}" for r in rates)
+        sizes = f"{row['parameters']:,}", shown(row["seconds"], ",.0f"), shown(row["flops"], ".1e")
+        scores = *significance.cells(row), shown(row["perplexity"], ",.2f")
+        lines.append([row["name"], *scores, *sizes, tried, row["paper"]])
+    return [
+        "# Rivals",
+        "",
+        report.setting(content),
+        "",
+        *report.table(header, lines),
+        "",
+        f"{significance.EXPLANATION} Seconds depend on kernels too: the Transformer has its own, "
+        "and the rivals have PyTorch's. FLOPs are 6 × the weights of matrix products × the target "
+        f"tokens trained on. The paper's figures are for WMT. Ours are `{content['signature']}`.",
+    ]
+
+
+def _plot(content: Result) -> Figure:
+    figure = Figure((10, 4), layout="constrained")
+    costs = {"seconds": "Seconds of training", "flops": "FLOPs of training"}
+    for axes, key in zip(figure.subplots(1, 2, sharey=True), costs, strict=True):
+        for row in content["rows"]:
+            spent, bleu = ([point[name] for point in row["curve"]] for name in (key, "valid_bleu"))
+            axes.plot(spent, bleu, ".-", label=row["name"] if key == "flops" else None)
+        axes.set(xlabel=costs[key], ylabel="Validation BLEU, greedy")
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure
