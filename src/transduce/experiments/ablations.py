@@ -74,7 +74,7 @@ def _page(content: Result) -> list[str]:
         bleu, difference, p = significance.cells(row)
         difference = f"**{difference}**" if row["beyond_noise"] else difference
         sizes = shown(row["parameters"], ","), shown(row["seconds"], ",.0f")
-        ours = bleu, difference, p, shown(row["perplexity"], ",.2f"), *sizes
+        ours = bleu, difference, p, shown(row["perplexity"], "#.4g"), *sizes
         paper = row["paper"]
         theirs = (
             [paper["change"], paper["bleu"], f"{paper['perplexity']:.2f}"] if paper else [""] * 3

@@ -84,7 +84,7 @@ def _page(content: Result) -> list[str]:
             *((row["tokens"], row["pairs"]) if row["name"] == KINDS[0] else ("", "")),
             row["name"],
             *significance.cells(row),
-            shown(row["perplexity"], ",.2f"),
+            shown(row["perplexity"], "#.4g"),
             shown(row["length_ratio"], ".0%"),
         ]
         for row in content["rows"]

@@ -61,7 +61,7 @@ def literal(text: str) -> str:
 
 
 def shown(value: float | None, form: str) -> str:
-    return "" if value is None else format(value, form)
+    return "" if value is None else format(value, form).removesuffix(".")
 
 
 def setting(facts: Result) -> str:

@@ -173,7 +173,7 @@ def _page(content: Result) -> list[str]:
         rates = [trial["rate"] for trial in row["trials"]] or [row["rate"]]
         tried = ", ".join(f"({r:.2g})" if r == row["rate"] else f"{r:.2g}" for r in rates)
         sizes = f"{row['parameters']:,}", shown(row["seconds"], ",.0f"), shown(row["flops"], ".1e")
-        scores = *significance.cells(row), shown(row["perplexity"], ",.2f")
+        scores = *significance.cells(row), shown(row["perplexity"], "#.4g")
         lines.append([row["name"], *scores, *sizes, tried, row["paper"]])
     return [
         "# Rivals",
