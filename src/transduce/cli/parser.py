@@ -294,6 +294,7 @@ def _rendered(batches: Iterable[list["Parse"]], format: Format) -> Iterator[str]
 def _render(result: "Parse", format: Format) -> str:
     tree = result.tree
     if format == "json":
+        fields: dict[str, Any]
         fields = {"tree": tree.as_json(), "brackets": tree.brackets(), "words": tree.words}
         fields |= {"confidence": result.confidence, "warnings": result.warnings}
         return dumps(fields, ensure_ascii=False)

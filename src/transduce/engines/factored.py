@@ -7,7 +7,7 @@ sums are written to their first rows, whose numbers are then the tokens.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -47,14 +47,14 @@ class FactoredEngine:
         weights["embedding"] = np.zeros_like(weights["output"])
         weights["source_embedding"] = np.zeros((SOURCE_ROWS, config.d_model), np.float32)
         config = replace(config, source_vocabulary_size=SOURCE_ROWS, tied_output=False)
-        self.inner: Any = open_engine([(config, weights)], engine, precision, threads)
-        self.refill, self.exact = self.inner.refill, self.inner.exact
+        self.inner = inner = open_engine([(config, weights)], engine, precision, threads)
+        self.refill, self.exact = inner.refill, inner.exact
         self.length_limit = config.length_limit
         self.lock = Lock()  # held from writing a table until it has been read
-        if hasattr(self.inner, "core"):
-            self.write = _native_tables(self.inner, config, weights, threads)
+        if hasattr(inner, "core"):
+            self.write = _native_tables(cast("NativeEngine", inner), config, weights, threads)
         else:
-            self.write = _torch_tables(self.inner.models[0])
+            self.write = _torch_tables(cast(Any, inner).models[0])
 
     def begin(self) -> "FactoredDecoding":
         return FactoredDecoding(self)

@@ -68,7 +68,7 @@ class Symbols:
         tags = sorted({move.tag for move in self.moves})
         labels = sorted({move.label for move in self.moves} | {ROOT})
         either, counts = sorted({*tags, *labels}), range(COUNTED + 1)
-        groups: list[Sequence[Any]] = [labels] * 3 + [either] * 2 + [tags] * 3
+        groups: list[Sequence[Any]] = [labels, labels, labels, either, either, tags, tags, tags]
         groups += [["", *KINDS], counts, counts, counts]
         rows = count(self.first_fact)
         return [{value: next(rows) for value in group} for group in groups]
