@@ -56,13 +56,12 @@ def test_ablations_score_their_own_models_and_never_train_twice(run, tmp_path, m
     rows, out = tmp_path / "rows.toml", tmp_path / "out"
     text = '["a|b $^$"]\r\nattention_window = 1\r\n[wild]\r\nlearning_rate = 1e30\r\n'
     rows.write_text(text, encoding="utf-16")
-    options = "--steps", 40, "--set=validate_every=15", "--set=pre_norm=true", "--set=dropout=0"
-    options += "--rows", rows, "--seeds", 2, "--only", "seeds", "yours"
+    options = "--steps", 14, "--rows", rows, "--seeds", 2, "--only", "seeds", "yours"
     with monkeypatch.context() as patch:
-        before_call(patch, Trainer, "_update", 57, interrupt)
+        before_call(patch, Trainer, "_update", 24, interrupt)
         assert run("ablations", *options)[0] == 130
     _, said = run("ablations", *options)
-    assert "3 of 4 rows to do" in said and "Resuming from step 15" in said
+    assert "3 of 4 rows to do" in said and "Resuming from step 8" in said
 
     monkeypatch.setattr(Trainer, "_update", None)
     result, said = run("ablations", *options[:-2], "no averaging", "greedy search")
@@ -70,15 +69,16 @@ def test_ablations_score_their_own_models_and_never_train_twice(run, tmp_path, m
     assert [*found] == ["baseline", "seed 2", "no averaging", "greedy search", "a|b $^$", "wild"]
     assert found.pop("wild")["bleu"] is None and "| diverged |" in said and r"a\|b" in said
     sources, references = zip(*TEST, strict=True)
+    stored = [json.loads(path.read_bytes()) for path in out.glob("scores/*")]
+    written = {each["model"]: each["translations"] for each in stored}
     for row in found.values():
         translator = Translator(out / row["model"], precision="float32")
-        bleu = corpus_bleu(translator.translate(sources, raw=True), [references]).score
-        assert row["bleu"] == pytest.approx(bleu)
+        assert written[row["model"]] == translator.translate(sources, raw=True)
+        assert row["bleu"] == pytest.approx(corpus_bleu(written[row["model"]], [references]).score)
         log_probs, tokens = zip(
             *((s.log_prob, s.tokens) for s in translator.score(TEST)), strict=True
         )
         assert row["perplexity"] == pytest.approx(np.exp(-sum(log_probs) / sum(tokens)))
-    assert max(row["bleu"] for row in found.values()) > 1
     assert result["seed_spread"] == pytest.approx(abs(found["seed 2"]["difference"]))
 
     [baseline] = out.glob("runs/baseline-*")

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from sacrebleu import corpus_bleu
 from torch.utils.flop_counter import FlopCounterMode
 from toys import SMALL, toy_pairs
 
@@ -78,6 +79,7 @@ def test_the_paired_test_tells_a_loss_from_noise_and_from_a_tie():
     (first, tie, noise, loss, diverged), signature = compare(systems, references, "de")
     assert first["p"] is None and 0 < first["interval"] < 20 and "bs:1000" in signature
     assert tie["p"] == 1 and noise["p"] > 0.05 > loss["p"] and loss["difference"] < -20
+    assert loss["bleu"] == pytest.approx(corpus_bleu(systems[3], [references]).score)
     assert diverged["bleu"] is None
     assert compare([None, baseline], references, "de")[0][1]["difference"] is None
 
