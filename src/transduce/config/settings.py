@@ -75,6 +75,7 @@ class Recipe:
 
     batch_tokens: int = between(1, 10**8, 25_000)  # on each side, for one update
     micro_batch_tokens: int = between(1, 10**8, 2048)  # for one pass; gradients accumulate
+    group_by_length: bool = True
     max_length: int = between(2, MAX_LENGTH, 256)  # longer pairs are left out
 
     optimizer: Literal["adam", "muon"] = "adam"

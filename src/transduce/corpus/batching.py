@@ -97,15 +97,18 @@ class EncodedPairs:
         count = -(-len(rows) // max(1, budget // widest))
         return [self.batch(part) for part in np.array_split(rows, count)]
 
-    def stream(self, budget: int, seed: int, seen: int = 0) -> Iterator[Indices]:
+    def stream(
+        self, budget: int, seed: int, seen: int = 0, by_length: bool = True
+    ) -> Iterator[Indices]:
         """Groups without end, epoch after epoch, taking up after the first `seen` pairs."""
         epoch, skip = divmod(seen, self.epoch_size)
+        grouped = self._grouped if by_length else self._dealt
         while True:
             for window, rng in self._windows(seed, epoch):
                 if skip >= len(window):
                     skip -= len(window)
                     continue
-                for rows in self._grouped(window.astype(np.int64), budget, rng):
+                for rows in grouped(window.astype(np.int64), budget, rng):
                     if skip < len(rows):
                         yield rows[skip:]
                     skip = max(0, skip - len(rows))
@@ -138,6 +141,13 @@ class EncodedPairs:
         order = np.lexsort((rng.random(len(rows)), np.where(target % 2, source, -source), target))
         groups = np.split(rows[order], _cuts(np.maximum(source, target)[order], budget))
         return [groups[index] for index in rng.permutation(len(groups))]
+
+    def _dealt(self, rows: Indices, budget: int, rng: np.random.Generator) -> list[Indices]:
+        """Random groups of about `budget` tokens, not counting padding."""
+        rows = rng.permutation(rows)
+        ends = np.maximum(*self._lengths(rows)).cumsum()
+        count = -(-ends[-1] // budget)  # of equal groups, so that the last is no remnant
+        return np.split(rows, np.flatnonzero(np.diff((ends - 1) * count // ends[-1])) + 1)
 
     def _lengths(self, rows: Indices) -> tuple[Indices, Indices]:
         source, target = self.source.lengths[rows], self.target.lengths[rows]

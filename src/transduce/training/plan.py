@@ -21,7 +21,7 @@ log = logging.getLogger("transduce")
 
 ARCHITECTURE = {name for name in SECTION_OF if SECTION_OF[name] == "model"} - {"dropout"}
 # Besides the architecture, a checkpoint's optimiser state or place in the data depends on these.
-FIXED = ARCHITECTURE | {"optimizer", "freeze", "max_length", "valid_pairs"}
+FIXED = ARCHITECTURE | {"optimizer", "freeze", "max_length", "valid_pairs", "group_by_length"}
 GPU_PASS_TOKENS = 16_384  # small passes leave a GPU idle; one that does not fit is halved
 
 

@@ -50,8 +50,11 @@ class Stepper:
         self.pairs_seen = int(self.team.add_numbers([pairs_seen])[0])
         for tensor in (*self.model.state_dict().values(), *self.optimizer.state.values()):
             self.team.copy_leaders(tensor)
-        self.pass_tokens = self.recipe.micro_batch_tokens
-        self.groups = self.pairs.stream(self.recipe.batch_tokens, self.recipe.seed, self.pairs_seen)
+        recipe = self.recipe
+        self.pass_tokens = recipe.micro_batch_tokens
+        self.groups = self.pairs.stream(
+            recipe.batch_tokens, recipe.seed, self.pairs_seen, recipe.group_by_length
+        )
         self._fetch()
 
     def follow(self, interrupted: Callable[[], bool]) -> None:
