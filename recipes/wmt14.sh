@@ -44,9 +44,6 @@ fi
 settings+=(--set save_seconds=1000000000)
 launch=(transduce)
 gpus=$(python -c 'import torch; print(torch.cuda.device_count())')
-if ((gpus > 0)); then
-  settings+=(--set precision=auto --set micro_batch_tokens=8192)
-fi
 if ((gpus > 1)); then
   launch=(torchrun --standalone --nproc-per-node "$gpus" -m transduce)
 fi

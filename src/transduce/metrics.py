@@ -53,12 +53,12 @@ def score(
 ) -> Scores:
     """Score translations into `language` against one or more complete sets of references."""
     _require_aligned(hypotheses, references)
-    bleu_metric, chrf_metric = _bleu_metric(language, references[0]), CHRF()
+    by_words, by_characters = bleu_metric(language, references[0]), CHRF()
     return Scores(
-        bleu=bleu_metric.corpus_score(hypotheses, references).score,
-        chrf=chrf_metric.corpus_score(hypotheses, references).score,
-        signature=str(bleu_metric.get_signature()),
-        chrf_signature=str(chrf_metric.get_signature()),
+        bleu=by_words.corpus_score(hypotheses, references).score,
+        chrf=by_characters.corpus_score(hypotheses, references).score,
+        signature=str(by_words.get_signature()),
+        chrf_signature=str(by_characters.get_signature()),
         paper_bleu=_paper_bleu(hypotheses, references, language) if paper else None,
     )
 
@@ -68,7 +68,7 @@ def bleu(
 ) -> float:
     """BLEU alone, against one reference for each translation."""
     _require_aligned(hypotheses, [references])
-    return _bleu_metric(language, references).corpus_score(hypotheses, [references]).score
+    return bleu_metric(language, references).corpus_score(hypotheses, [references]).score
 
 
 def _require_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> None:
@@ -85,7 +85,7 @@ def _require_aligned(hypotheses: Sequence[str], references: Sequence[Sequence[st
         raise TransduceError("There is nothing to score: the references are empty.")
 
 
-def _bleu_metric(language: str | None, references: Sequence[str]) -> BLEU:
+def bleu_metric(language: str | None, references: Sequence[str]) -> BLEU:
     code = language_code(language) if language else None
     tokeniser = _TOKENISERS.get(code, "13a") if code else _tokeniser_for_script(references)
     # Without `force`, sacreBLEU warns of tokenised input, and a half-trained model can look so.

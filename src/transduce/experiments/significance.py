@@ -6,7 +6,7 @@ from typing import Any, cast
 from sacrebleu.significance import PairedTest
 
 from transduce.experiments.report import Result, shown
-from transduce.metrics import _bleu_metric
+from transduce.metrics import bleu_metric
 
 LEVEL = 0.05
 UNSCORED = {"bleu": None, "interval": None, "difference": None, "p": None}
@@ -23,7 +23,7 @@ def compare(
     present = [(str(index), each) for index, each in enumerate(systems) if each is not None]
     if not present:
         return [dict(UNSCORED) for _ in systems], ""
-    metrics = {"BLEU": _bleu_metric(language, references)}
+    metrics = {"BLEU": bleu_metric(language, references)}
     signatures, scores = PairedTest(present, metrics, [references], test_type="bs")()
     found = dict(zip(scores["System"], cast(list[Any], scores["BLEU"]), strict=True))
     results: list[Result] = []
