@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Multi30k in the lower-cased, tokenised form on which papers report, scored as they score it.
+set -euo pipefail
+data=${TRANSDUCE_DATA:?set TRANSDUCE_DATA to the folder that holds multi30k}/multi30k/tokenised
+
+transduce train "$data"/train.{en,de} --valid "$data"/val.{en,de} --out runs/tokenised --steps 5200 \
+  --set d_model=128 --set d_ff=512 --set encoder_layers=4 --set decoder_layers=3 \
+  --set vocabulary_size=5000 --set dropout=0.22 --set batch_tokens=2048 \
+  --set group_by_length=false --set micro_batch_tokens=32768 --set valid_pairs=1014 \
+  --set muon_rate=0.01 --set muon_decay=0.09 --set learning_rate=0.006 --set adam_decay=0.07
