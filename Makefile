@@ -17,7 +17,7 @@ demo: .venv/has-train
 	$(BIN)/transduce demo
 
 test: lint test-kernels test-install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/has-dev
 	$(BIN)/ruff check

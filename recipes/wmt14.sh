@@ -3,7 +3,7 @@
 #
 #   recipes/wmt14.sh de|fr base|big [OPTIONS FOR transduce train]
 #
-# NOT RUN IN FULL. `de base` has been run for two small steps on Multi30k. The dataset ids are
+# NOT RUN IN FULL. Each has been run for two small steps on Multi30k. The dataset ids are
 # in mtdata 0.5.1's index, but the download has not been run. docs/scale.md lists the departures.
 #
 # It needs `pip install mtdata`, unless TRAIN, VALID and TEST name local files without their

@@ -21,6 +21,8 @@ megabytes=$(du -sm env | cut -f1)
 [ "$megabytes" -lt 250 ] || fail "the install takes $megabytes MB"
 text=$(env/bin/transduce translate --model "$model" "red dog")
 [ "$text" = "rot Hund" ] || fail "it translated 'red dog' as '$text'"
+text=$(env/bin/transduce translate "Where is the station?")
+[[ $text == *Bahnhof* ]] || fail "the starter translated 'Where is the station?' as '$text'"
 env/bin/transduce train a.en a.de --out run 2>message && fail "trained without PyTorch"
 grep -q "train extra" message || fail "training without PyTorch: $(cat message)"
 echo "The wheel installs in $megabytes MB without PyTorch, and translates."

@@ -17,7 +17,7 @@ def quantize(model: str, /, *, out: Path) -> None:
 
     storage.require_unused(out)
     path = resolve_model(model)
-    description = folder.read_description(path)
+    description = folder.read_any_description(path)
     folder.save_model(out, description, folder.StoredWeights(path, description.config).quantized())
     size = (out / folder.WEIGHTS).stat().st_size / 1e6
     logging.getLogger("transduce").info(f"Wrote {out}, with {size:,.1f} MB of weights.")

@@ -4,26 +4,19 @@ An engine looks up one row a token. So it is given two blank tables, and just be
 sums are written to their first rows, whose numbers are then the tokens.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from threading import Lock
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
 from transduce.config import ModelConfig
-from transduce.cpus import usable_cpus
-from transduce.engines import DEFAULT_THREADS, EngineName, Precision, open_engine
+from transduce.engines import EngineName, Precision, open_engine
 from transduce.folder import Tensors
 from transduce.search.protocol import Candidates, Floats, Integers, Rules
 
-if TYPE_CHECKING:
-    from transduce.engines.native import NativeEngine
-
 SOURCE_ROWS = 2048  # encoded at once
-TABLES = "source_embedding", "embedding"
-
-Write = Callable[[str, Floats], None]  # the first rows of one of TABLES
 
 
 class FactoredEngine:
@@ -51,13 +44,18 @@ class FactoredEngine:
         self.refill, self.exact = inner.refill, inner.exact
         self.length_limit = config.length_limit
         self.lock = Lock()  # held from writing a table until it has been read
-        if hasattr(inner, "core"):
-            self.write = _native_tables(cast("NativeEngine", inner), config, weights, threads)
-        else:
-            self.write = _torch_tables(cast(Any, inner).models[0])
 
     def begin(self) -> "FactoredDecoding":
         return FactoredDecoding(self)
+
+    def write(self, name: str, rows: Floats) -> None:
+        """Overwrite the first rows of `embedding` or `source_embedding`, in either engine."""
+        inner: Any = self.inner
+        if hasattr(inner, "tables"):
+            inner.tables[name].fill(0, rows)
+        else:
+            table = getattr(inner.models[0], name).detach()
+            table[: len(rows)] = table.new_tensor(rows)
 
 
 class FactoredDecoding:
@@ -82,31 +80,3 @@ class FactoredDecoding:
         with self.engine.lock:
             self.engine.write("embedding", self.engine.table[tokens].sum(axis=1))
             return self.inner.step(parents, np.arange(len(tokens), dtype=np.int32), k, rules)
-
-
-def _native_tables(
-    engine: "NativeEngine", config: ModelConfig, weights: Tensors, threads: int | None
-) -> Write:
-    """The core does not give its matrices back, so it is made again from ones that are kept."""
-    from transduce import _core
-    from transduce.engines.native import choose_kernels
-    from transduce.engines.packing import _Packer
-
-    tables: dict[str, _core.Matrix] = {}
-
-    class Keeping(_Packer):
-        def table(self, name: str) -> _core.Matrix:
-            return tables.setdefault(name, super().table(name))
-
-    model = Keeping(config, weights, not engine.exact).model()
-    threads = threads or min(usable_cpus(), DEFAULT_THREADS)
-    engine.core = _core.Engine([model], choose_kernels(), threads)
-    return lambda name, rows: tables[name].fill(0, rows)
-
-
-def _torch_tables(model: Any) -> Write:
-    def write(name: str, rows: Floats) -> None:
-        table = getattr(model, name).detach()
-        table[: len(rows)] = table.new_tensor(rows)
-
-    return write

@@ -7,7 +7,7 @@ import numpy as np
 
 from transduce import _core
 from transduce.config import ModelConfig
-from transduce.engines.packing import pack
+from transduce.engines.packing import Packer
 from transduce.errors import TransduceError
 from transduce.folder import Tensors
 from transduce.search.protocol import Attention, Candidates, Ids, Integers, Rules, Scored
@@ -38,8 +38,10 @@ class NativeEngine:
         # Recorded queries are those that equation 1 would divide by √d_k.
         self.gain = 1.0 if first.scaled_attention else first.d_k**0.5
         kernels = choose_kernels()
+        packers = [Packer(*member, int8) for member in members]
+        self.tables = packers[0].tables  # the embeddings, which `factored` writes to
         try:
-            self.core = _core.Engine([pack(*member, int8) for member in members], kernels, threads)
+            self.core = _core.Engine([packer.model() for packer in packers], kernels, threads)
         except ValueError as error:
             raise TransduceError(
                 f"The native engine cannot run this model: {error}. Use --engine torch."

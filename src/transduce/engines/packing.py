@@ -15,13 +15,14 @@ PANEL = 16  # heads are padded with zeros to a multiple of this, so attention ha
 
 
 def pack(config: ModelConfig, weights: Tensors, int8: bool) -> _core.Model:
-    return _Packer(config, weights, int8).model()
+    return Packer(config, weights, int8).model()
 
 
-class _Packer:
+class Packer:
     def __init__(self, config: ModelConfig, weights: Tensors, int8: bool) -> None:
         self.config, self.weights, self.int8 = config, weights, int8
         self.d_k, self.d_v = (-(-d // PANEL) * PANEL for d in (config.d_k, config.d_v))
+        self.tables: dict[str, _core.Matrix] = {}
 
     def model(self) -> _core.Model:
         config = self.config
@@ -96,7 +97,7 @@ class _Packer:
 
     def table(self, name: str) -> _core.Matrix:
         values, scales = self.stored(name)
-        matrix = _core.Matrix(len(values), self.config.d_model, self.int8)
+        self.tables[name] = matrix = _core.Matrix(len(values), self.config.d_model, self.int8)
         _fill(matrix, 0, values, scales)
         return matrix
 

@@ -1,4 +1,4 @@
-"""A model by name: a folder as it stands, the starter, or a hub name, imported once into the cache."""
+"""A model by name: a folder, the starter, or a hub name, imported once into the cache."""
 
 import logging
 import re

@@ -47,12 +47,12 @@ def constrained_search(
     """As `beam_search`. A source whose constraint cannot be met within its limit gets nothing."""
     if not sources:
         return []
-    beams = _ConstrainedBeams(engine, tokens, options, sources, limits)
+    beams = ConstrainedBeams(engine, tokens, options, sources, limits)
     beams.first, beams.states = constraints, {}
     return beams.run()
 
 
-class _ConstrainedBeams(Beams):
+class ConstrainedBeams(Beams):
     first: Sequence[Constraint]  # for each source
     states: dict[int, list[Constraint]]  # for each slot and hypothesis
 

@@ -17,7 +17,7 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from transduce.search.beam import Beams, Hypothesis, Options, Tokens, cost_of
-from transduce.search.constrained import _ConstrainedBeams
+from transduce.search.constrained import ConstrainedBeams
 from transduce.search.protocol import Engine
 from transduce.translation.pipeline import Request
 
@@ -64,8 +64,8 @@ class Lane:
         self.jobs: list[Job] = []  # oldest first
         self.seated: dict[int, tuple[Job, int]] = {}
         self.constraints: list[Any] = [None] * kind.options.batch_size
-        self.beams = (_ConstrainedBeams if kind.constrained else Beams)(*kind[:3])
-        if isinstance(self.beams, _ConstrainedBeams):
+        self.beams = (ConstrainedBeams if kind.constrained else Beams)(*kind[:3])
+        if isinstance(self.beams, ConstrainedBeams):
             self.beams.first, self.beams.states = self.constraints, {}
 
     def step(self) -> None:

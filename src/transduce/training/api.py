@@ -3,18 +3,14 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from transduce.config import Settings
-from transduce.config.changes import SECTION_OF, apply, flatten, read_toml
 from transduce.config.checks import require_known
 from transduce.config.presets import PRESETS
 from transduce.errors import TransduceError, require_torch
 from transduce.interchange.hub import resolve_model
-
-Name = str | PathLike[str]
+from transduce.training.arguments import Name, changes_from, paths_of
 
 MAX_WEIGHT = 1000
 
@@ -43,21 +39,7 @@ def train(
     """
     started = time.monotonic()
     require_known(preset, ["auto", *PRESETS], "preset")
-    if not isinstance(settings, Mapping | None):
-        raise TransduceError(
-            f"settings must be a mapping, such as {{'d_model': 256}}, not {settings!r:.60}."
-        )
-    arguments = {"minutes": minutes, "steps": steps, "seed": seed}
-    changes: dict[str, Any] = {}
-    for layer in (
-        read_toml(Path(config)) if config else {},
-        flatten(settings or {}),
-        {name: value for name, value in arguments.items() if value is not None},
-    ):
-        if "minutes" in layer or "steps" in layer:  # the last budget replaces any other
-            changes |= {"minutes": None, "steps": None}
-        changes |= layer
-    apply(Settings(), {k: v for k, v in changes.items() if SECTION_OF[k] != "model"})
+    changes = changes_from(config, settings, minutes=minutes, steps=steps, seed=seed)
     if not (paths := _paths(corpus)):
         raise TransduceError("Give a corpus: two files (source, then target) or one with both.")
     weights = None if weights is None else _weights(weights)
@@ -92,11 +74,4 @@ def _weights(weights: Sequence[float]) -> list[float]:
 
 
 def _paths(names: Name | Sequence[Name]) -> list[Path]:
-    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    for name in listed:
-        if not isinstance(name, str | PathLike):
-            raise TransduceError(
-                f"A corpus is given by the names of its files, not as {name!r:.60}. "
-                "Write the pairs to a TSV file, and name that."
-            )
-    return [Path(name) for name in listed]
+    return paths_of(names, "corpus", " Write the pairs to a TSV file, and name that.")

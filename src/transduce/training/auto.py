@@ -16,6 +16,7 @@ SHAPES = [(64, 2, 2), (128, 3, 2), (192, 3, 2), (256, 4, 2), (384, 6, 3), (512, 
 DEFAULT_EPOCHS = 25
 FINE_TUNING_EPOCHS = 3
 VALIDATIONS = 6
+RANDOM_BATCHES_UP_TO = 4096  # tokens
 
 
 def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops: float) -> Settings:
@@ -26,7 +27,7 @@ def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops:
         if minutes is not None:
             return _tokens_in(minutes, config, flops)
         if steps is not None:
-            return steps * _batch(DEFAULT_EPOCHS * corpus)
+            return steps * batch_for(DEFAULT_EPOCHS * corpus)
         return DEFAULT_EPOCHS * corpus
 
     def candidate(d_model: int, encoder_layers: int, decoder_layers: int) -> ModelConfig:
@@ -46,7 +47,7 @@ def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops:
         if affordable(config) >= needed and size <= 8000 * corpus**0.5:
             model = config
     tokens = affordable(model)
-    batch = _batch(tokens if steps is None else DEFAULT_EPOCHS * corpus)
+    batch = batch_for(tokens if steps is None else DEFAULT_EPOCHS * corpus)
     # A longer run takes smaller steps, and so does a wider embedding, whose values are smaller.
     updates = steps or max(200, tokens / batch)
     rate = 0.02 * min(1, 500 / updates) ** 0.25
@@ -57,13 +58,16 @@ def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops:
     dropout = np.interp(doublings, [1, 3, 5.5], [0, 0.1, 0.3])
     forgetting = np.interp(doublings, [1, 5], [1, 4.5]) / updates
     recipe = replace(
-        _recipe(minutes, steps, tokens, batch),
+        common_recipe(minutes, steps, tokens, batch),
         optimizer="muon",
         muon_rate=_rounded(rate),
         muon_decay=_rounded(min(0.5, forgetting / rate)),
         learning_rate=_rounded(adam_rate),
         adam_decay=_rounded(min(0.5, forgetting / 2 / adam_rate)),
         silent_start=True,
+        # Sentences of one length are a poor sample. Only attention on a GPU pays for mixing them.
+        group_by_length=batch > RANDOM_BATCHES_UP_TO,
+        micro_batch_tokens=2048 if batch > RANDOM_BATCHES_UP_TO else 32_768,
     )
     return Settings(replace(model, dropout=round(float(dropout), 2)), recipe)
 
@@ -75,12 +79,12 @@ def fine_tuning(
     tokens = FINE_TUNING_EPOCHS * corpus
     if minutes is not None:
         tokens = _tokens_in(minutes, init.config, flops)
-    recipe = _recipe(minutes, steps, tokens, _batch(tokens))
+    recipe = common_recipe(minutes, steps, tokens, batch_for(tokens))
     recipe = replace(recipe, learning_rate=round(0.1 / init.config.d_model, 6))
     return Settings(replace(init.config, dropout=0.1), recipe, init.search)
 
 
-def _recipe(minutes: float | None, steps: int | None, tokens: float, batch: int) -> Recipe:
+def common_recipe(minutes: float | None, steps: int | None, tokens: float, batch: int) -> Recipe:
     expected = steps or max(200, round(tokens / batch))
     return Recipe(
         steps=expected if minutes is None else None,
@@ -101,7 +105,7 @@ def _tokens_in(minutes: float, config: ModelConfig, flops: float) -> float:
     return 60 * minutes * flops * min(1, config.d_model / 128) / (6 * count_parameters(config))
 
 
-def _batch(tokens: float) -> int:
+def batch_for(tokens: float) -> int:
     """Batches grow with the square root of the run, in multiples of 256."""
     return 256 * int(np.clip(round(0.8 * tokens**0.5 / 256), 2, 128))
 

@@ -21,8 +21,8 @@ class Optimizer:
     def __init__(self, model: nn.Module, recipe: Recipe, peak: float, dtype: torch.dtype) -> None:
         self.recipe, self.peak, self.dtype = recipe, peak, dtype
         linear = {module.weight for module in model.modules() if isinstance(module, nn.Linear)}
-        by_adam: dict[str, Tensor] = {}
-        by_muon: dict[torch.Size, dict[str, Tensor]] = defaultdict(dict)  # stacked by shape
+        by_adam: dict[str, nn.Parameter] = {}
+        by_muon: dict[torch.Size, dict[str, nn.Parameter]] = defaultdict(dict)  # by shape
         for name, p in model.named_parameters():
             if p.requires_grad:
                 muon = recipe.optimizer == "muon" and p in linear
@@ -54,8 +54,8 @@ class Optimizer:
         if self.gradient.is_mps and not finite:  # its Adam cannot decide
             return finite
         vectors = (vector.split(self.sizes) for vector in (self.weights, self.gradient, self.mean))
-        adams, *muons = zip(*vectors, strict=True)
-        self._adam(*adams, step, factor * self.peak, finite)
+        (weights, gradient, mean), *muons = zip(*vectors, strict=True)
+        self._adam(weights, gradient, mean, step, factor * self.peak, finite)
         for shape, group in zip(self.shapes, muons, strict=True):
             weights, gradient, mean = (vector.view(-1, *shape) for vector in group)
             self._muon(weights, gradient, mean, factor * self.recipe.muon_rate, finite)

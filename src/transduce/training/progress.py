@@ -19,7 +19,12 @@ log = logging.getLogger("transduce")
 
 SECONDS_BETWEEN_LINES = 15
 SECONDS_BETWEEN_FRAMES = 0.25
-NAMES = {"valid_bleu": "BLEU", "valid_f1": "F1", "valid_perplexity": "perplexity"}
+NAMES = {
+    "valid_bleu": "BLEU",
+    "valid_f1": "F1",
+    "valid_tagging_accuracy": "tags",
+    "valid_perplexity": "perplexity",
+}
 
 
 class Progress:

@@ -70,7 +70,7 @@ class Request:
 
 
 def run(request: Request) -> None:
-    with joined() as team, _memory_explained():
+    with joined() as team, memory_explained():
         if team.leads:
             with claim(request.out):
                 _lead(request, team)
@@ -147,7 +147,7 @@ def _follow(request: Request, team: Team) -> None:
 
 
 @contextmanager
-def _memory_explained() -> Iterator[None]:
+def memory_explained() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
@@ -199,8 +199,9 @@ def _build(plan: Plan, description: Description, init: Path | None) -> Transform
         model = load_model(config, folder.StoredWeights(init, config))
     else:
         model = accelerate(Transformer(config))
+        silent = recipe.silent_start and config.residual  # or nothing would get through
         for name, parameter in model.named_parameters():
-            if recipe.silent_start and name.endswith(("w_o.weight", "w_2.weight")):
+            if silent and name.endswith(("w_o.weight", "w_2.weight")):
                 torch.nn.init.zeros_(parameter)
     if "encoder" in recipe.freeze:
         model.encoder.requires_grad_(False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from transduce.config import ModelConfig, SearchConfig, Settings
 from transduce.layout import count_parameters
-from transduce.training.auto import _batch, _recipe
+from transduce.training.auto import batch_for, common_recipe
 
 # d_model, encoder layers, decoder layers. The decoder runs 1.7 times a word, and is told much.
 SHAPES = [(128, 4, 1), (128, 5, 2), (192, 6, 2), (256, 6, 2), (384, 8, 3)]
@@ -25,7 +25,7 @@ def choose(corpus: int, minutes: float | None, steps: int | None, flops: float) 
         """The moves that the budget buys with this model."""
         if minutes is not None:
             return 60 * minutes * flops / (8 * _layers(config))
-        return steps * _batch(DEFAULT_EPOCHS * corpus) if steps else DEFAULT_EPOCHS * corpus
+        return steps * batch_for(DEFAULT_EPOCHS * corpus) if steps else DEFAULT_EPOCHS * corpus
 
     model, *larger = (
         ModelConfig(
@@ -41,7 +41,9 @@ def choose(corpus: int, minutes: float | None, steps: int | None, flops: float) 
             model = config
     moves = affordable(model)
     recipe = replace(
-        _recipe(minutes, steps, moves, _batch(moves if steps is None else DEFAULT_EPOCHS * corpus)),
+        common_recipe(
+            minutes, steps, moves, batch_for(moves if steps is None else DEFAULT_EPOCHS * corpus)
+        ),
         optimizer="muon",
         # Every factor of an input moves at once, and a faster rate drowns the pointers.
         learning_rate=round(0.017 / model.d_model**0.5, 5),

@@ -28,7 +28,7 @@ from transduce.training.hardware import Hardware
 from transduce.training.optimizers import Optimizer
 from transduce.training.plan import Plan
 from transduce.training.progress import describe
-from transduce.training.run import _memory_explained
+from transduce.training.run import memory_explained
 from transduce.training.schedule import peak_rate
 from transduce.training.trainer import Trainer
 
@@ -97,7 +97,7 @@ def _train(
         f"{count_parameters(config):,} parameters, dropout {config.dropout}, "
         f"{len(symbols.moves):,} moves; {budget} on {hardware}."
     )
-    with hardware.in_use(), _memory_explained():
+    with hardware.in_use(), memory_explained():
         torch.manual_seed(recipe.seed)
         model = new_model(config, symbols).to(hardware.device)
         held_out = sample(trees.valid, recipe.valid_pairs)
