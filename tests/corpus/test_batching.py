@@ -42,11 +42,19 @@ def test_passes_hold_their_group_with_the_target_shifted_right(corpus, budget):
     assert all(fits(batch, budget) for batch in batches)
 
 
-@given(corpora, budgets, st.integers(0, 50))
-def test_a_stream_takes_up_where_another_stopped(corpus, budget, taken):
+def test_random_batches_take_each_pair_once_and_mix_lengths():
+    lengths = np.random.default_rng(0).integers(5, 40, 500)
+    pairs = EncodedPairs((([4] * n, [4] * n) for n in lengths), START)
+    groups = list(islice(pairs.stream(1000, 1, by_length=False), -(-lengths.sum() // 1000)))
+    assert sorted(np.concatenate(groups)) == list(range(500))
+    assert all(850 < lengths[rows].sum() < 1040 and np.ptp(lengths[rows]) > 20 for rows in groups)
+
+
+@given(corpora, budgets, st.integers(0, 50), st.booleans())
+def test_a_stream_takes_up_where_another_stopped(corpus, budget, taken, by_length):
     pairs = EncodedPairs(corpus, START)
-    whole = [rows.tolist() for rows in islice(pairs.stream(budget, 1), taken + 5)]
-    resumed = pairs.stream(budget, 1, seen=sum(map(len, whole[:taken])))
+    whole = [rows.tolist() for rows in islice(pairs.stream(budget, 1, 0, by_length), taken + 5)]
+    resumed = pairs.stream(budget, 1, sum(map(len, whole[:taken])), by_length)
     assert [rows.tolist() for rows in islice(resumed, 5)] == whole[taken:]
 
 

@@ -6,7 +6,7 @@ from toys import VARIANTS, random_model
 
 from transduce import _core
 from transduce.engines.native import NativeEngine
-from transduce.engines.packing import pack
+from transduce.engines.packing import Packer
 from transduce.engines.pytorch import weights_of
 from transduce.layout import weight_shapes
 
@@ -111,7 +111,7 @@ def test_a_weight_that_is_too_small_is_refused(name):
     else:
         weights[name] = np.ascontiguousarray(weights[name][..., :-2])
     with pytest.raises(ValueError):
-        pack(CONFIG, weights, int8=True)
+        Packer(CONFIG, weights, int8=True).model()
 
 
 def test_weights_that_overflow_give_no_id_out_of_range():

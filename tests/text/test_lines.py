@@ -114,7 +114,7 @@ def test_what_cannot_be_read_is_named(read, content, cause):
         read(content)
 
 
-@pytest.mark.parametrize("encoding", ["klingon", "base64"])
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "idna", "punycode"])
 def test_an_unknown_encoding_is_refused(read, encoding):
     with pytest.raises(TransduceError, match="not a known encoding"):
         read(b"text\n", encoding)

@@ -14,10 +14,6 @@ from transduce.layout import relative_buckets, sublayers
 PANEL = 16  # heads are padded with zeros to a multiple of this, so attention has no remainders
 
 
-def pack(config: ModelConfig, weights: Tensors, int8: bool) -> _core.Model:
-    return Packer(config, weights, int8).model()
-
-
 class Packer:
     def __init__(self, config: ModelConfig, weights: Tensors, int8: bool) -> None:
         self.config, self.weights, self.int8 = config, weights, int8
