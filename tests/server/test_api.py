@@ -243,3 +243,12 @@ def test_the_pages_sentences_join_to_the_text_and_its_translation(server, offlin
     assert ["".join(part["text"] for part in parts) for parts in found] == offline.translate(lines)
     [aligned] = offline.translate_in_detail(lines[-1:], align=True)
     assert found[-1][0]["words"] == [[*pair.source, *pair.target] for pair in aligned.alignment]
+
+
+def test_a_monitor_may_ask_for_the_headers_only(server):
+    assert [server.head(route).status_code for route in ("/", "/health")] == [200, 200]
+
+
+def test_indented_json_without_its_header_is_explained(server):
+    answer = server.post("/translate", content=b'\n{\n  "q": "red"\n}')
+    assert "add the header Content-Type" in answer.json()["error"]

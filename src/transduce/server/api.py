@@ -71,6 +71,7 @@ def information_routes(service: Service) -> APIRouter:
         """Every served language, with those that it is translated to."""
         return Json([{**entry, "targets": models.targets(code)} for code, entry in named.items()])
 
+    @router.head("/health", include_in_schema=False)  # as uptime monitors ask
     @router.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok"}

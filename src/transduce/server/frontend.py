@@ -47,7 +47,7 @@ def page_routes() -> APIRouter:
             raise Refusal(404, "There is no such file.")
         return Response(assets[name][0], media_type=assets[name][1])
 
-    @router.get("/")
+    @router.api_route("/", methods=["GET", "HEAD"])
     async def page() -> Response:
         return await static("index.html")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -40,7 +41,7 @@ class Reader:
         kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         is_json = kind == "application/json" or kind.endswith("+json")
         fields = _json(body) if is_json else await _form(request, kind, body)
-        if not is_json and body.startswith(b'{"') and "q" not in fields:
+        if not is_json and re.match(rb'\s*{\s*"', body) and "q" not in fields:
             raise TransduceError("To send JSON, add the header Content-Type: application/json.")
         self.settings.keys.check(fields.pop("api_key", None))
         given = {name: value for name, value in fields.items() if value not in (None, "", [])}
