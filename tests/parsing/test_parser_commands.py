@@ -36,6 +36,12 @@ def test_each_line_gives_a_line_and_a_long_one_a_warning(parse):
     assert "sentence 3: too long" in err
 
 
+def test_trees_that_are_given_as_text_are_pointed_out(parse):
+    for text in (TREE, "( (S \n    (NN a) ))"):
+        assert "add --treebank" in parse(text).err
+    assert not parse("(A) She sees (NN dog).\n((a) and (b))").err
+
+
 def test_the_other_forms(parse):
     row = json.loads(parse(TEXT, "--json").out)
     assert (row["brackets"], row["tree"]["label"], row["warnings"]) == (TREE, "TOP", [])

@@ -57,9 +57,11 @@ def test_sentences_that_cannot_be_scored_are_listed():
 
 def test_an_empty_line_is_a_failed_parse_and_a_missing_one_an_error(tmp_path, capsys):
     files = {"gold": f"{GOLD}\n" * 3, "gap": f"{GOLD}\n\n{GOLD}\n", "short": f"{GOLD}\n" * 2}
+    files["padded"] = files["gap"] + "\n \n"
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    assert main(["parser", "score", str(tmp_path / "gold"), str(tmp_path / "gap")]) == 0
-    assert "1 not scored, for no tree: sentence 2" in capsys.readouterr().out
+    for name in ("gap", "padded"):
+        assert main(["parser", "score", str(tmp_path / "gold"), str(tmp_path / name)]) == 0
+        assert "1 not scored, for no tree: sentence 2" in capsys.readouterr().out
     assert main(["parser", "score", str(tmp_path / "gold"), str(tmp_path / "short")]) == 2
     assert "has 3 trees but" in capsys.readouterr().err

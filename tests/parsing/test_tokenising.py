@@ -22,6 +22,7 @@ CUTTING = learn_conventions([SAMPLE.split()] * 4)
         ),
         ("It ran. Then he said 'stop.'", "It ran . Then he said ' stop . '"),
         ("(See https://a.org/b?c=1,2.)", "( See https://a.org/b?c=1,2 . )"),
+        ('He said "stop." (It ran.) We cannot.', 'He said " stop . " ( It ran . ) We can not .'),
         ("Mr. Smith met Dr. Jones.", "Mr. Smith met Dr. Jones ."),
     ],
 )
@@ -34,6 +35,11 @@ def test_a_treebanks_own_conventions_are_followed():
     assert " ".join(CUTTING.tokenise(text)) == "Anti-goat X-ray of knock - out mice in Fig. B ."
     assert CUTTING.tokenise("anti-/x") == ["anti-", "/", "x"]
     assert learn_conventions([["a", "well-known", "long-term", "-", "plan"]]).cut_at == ""
+
+
+def test_a_word_that_the_treebank_keeps_whole_keeps_its_apostrophe():
+    conventions = learn_conventions([["the", "'90s", "and", "5′"]] * 3)
+    assert " ".join(conventions.tokenise("5′, '90s 'or' '90s.")) == "5′ , '90s ' or ' '90s ."
 
 
 @given(st.text(st.sampled_from("aA1 .,'’\"-/()\t\n\u00a0") | st.characters()))

@@ -80,3 +80,13 @@ def test_every_form_shows_words_as_text():
     texts = etree.fromstring(tree.svg()).findall("{*}text[@font-weight]")
     assert [text.text for text in texts] == ["f(x)", "</svg>&", "\ufffd[2J"]
     assert sorted(places := [float(text.get("x")) for text in texts]) == places
+
+
+def test_a_long_label_stands_straight_above_its_only_word():
+    picture = etree.fromstring(read("(CAPTION (NP (NN a)))")[0].svg())
+    assert len({text.get("x") for text in picture.iter("{*}text")}) == 1
+
+
+def test_files_that_were_joined_may_each_bring_a_byte_order_mark(tmp_path):
+    (tmp_path / "all.mrg").write_bytes(MERGED.encode("utf-8-sig") * 2)
+    assert list(map(str, read_trees(tmp_path / "all.mrg"))) == [CLEAN] * 2

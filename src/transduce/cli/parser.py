@@ -1,6 +1,7 @@
 """`transduce parser train`, `parse` and `score`."""
 
 import logging
+import re
 import sys
 import time
 from collections import Counter
@@ -28,6 +29,7 @@ Format = Literal["brackets", "json", "drawing", "svg"]
 FORMAT_OF: dict[str, Format] = {".json": "json", ".jsonl": "json", ".svg": "svg"}
 MAX_PICTURED = 200
 NUMBERS_SHOWN = 20
+TREE_START = re.compile(r"\(\s*(?:[A-Z][\w-]*\s*)?\([A-Z][\w-]*\s*(?:\(|$)")  # as "( (S (" does
 
 
 @parser.command(sort_key=0)
@@ -126,7 +128,7 @@ def parse(
     format = "json" if json else format or named or "brackets"
     opened = Parser(model, engine=engine, precision=precision, threads=threads)
     opened.parse([], beam=beam)  # a bad option is refused now, and not once the input arrives
-    batches = _words(text, path, encoding) if treebank else _lines(text, path, encoding, split)
+    batches = _words(text, path, encoding) if treebank else _raw(text, path, encoding, split)
     run = partial(opened.parse_in_detail, tokenized=tokenized or treebank, beam=beam)
     parsed: Iterable[list[Parse]] = _reported(map(run, batches), timed=bool(path and output))
     if keep is not None:
@@ -223,23 +225,27 @@ def _refuse_conflicts(
             log.warning(f"Parsing the name '{text}'. To parse that file, put -i before it.")
 
 
-def _lines(
-    text: str | None, path: Path | None, encoding: str | None, split: bool = False
-) -> Iterator[list[str]]:
+def _lines(text: str | None, path: Path | None, encoding: str | None) -> Iterable[list[str]]:
     from transduce.text.lines import MAX_LINES_AT_ONCE, read_lines, stream_lines
+
+    if text is not None:
+        return [text.removesuffix("\n").split("\n")]
+    if path is not None:
+        waiting = read_lines(path, encoding)
+        return iter(lambda: list(islice(waiting, MAX_LINES_AT_ONCE)), [])
+    if sys.stdin.isatty():
+        log.info("Type a sentence to parse it. Ctrl-D ends.")
+    return stream_lines(sys.stdin.buffer, "standard input", encoding)
+
+
+def _raw(
+    text: str | None, path: Path | None, encoding: str | None, split: bool
+) -> Iterator[list[str]]:
     from transduce.text.sentences import split_sentences
 
-    batches: Iterable[list[str]]
-    if text is not None:
-        batches = [text.removesuffix("\n").split("\n")]
-    elif path is not None:
-        waiting = read_lines(path, encoding)
-        batches = iter(lambda: list(islice(waiting, MAX_LINES_AT_ONCE)), [])
-    else:
-        if sys.stdin.isatty():
-            log.info("Type a sentence to parse it. Ctrl-D ends.")
-        batches = stream_lines(sys.stdin.buffer, "standard input", encoding)
-    for lines in batches:
+    for place, lines in enumerate(_lines(text, path, encoding)):
+        if place == 0 and any(map(TREE_START.match, lines)):
+            log.warning("The input looks like trees. To parse their words, add --treebank.")
         yield [part for line in lines for part in split_sentences(line, None)] if split else lines
 
 

@@ -48,13 +48,14 @@ def svg(trees: Sequence["Tree"]) -> str:
 
 def _draw(tree: "Tree", left: float, row: float, parts: list[str]) -> tuple[float, float, float]:
     """Add a tree whose words stand at height `row`. Gives its label's x and y, and its right."""
-    own = GAP + max(_width(tree.label), _width(tree.word or ""))
+    own = _own_width(tree)
     if not tree.children:
         x, y = left + own / 2, row - LEVEL / 2
         parts.append(_text(x, y, tree.label, 'fill="#6b7280"'))
         parts.append(_text(x, row, tree.word or "", 'fill="#111827" font-weight="bold"'))
         return x, y, left + own
-    right, ends = left, []
+    margin = max(0, own - sum(map(_breadth, tree.children))) / 2  # under a label wider than they
+    right, ends = left + margin, []
     for child in tree.children:
         *end, right = _draw(child, right, row, parts)
         ends.append(end)
@@ -71,6 +72,14 @@ def _draw(tree: "Tree", left: float, row: float, parts: list[str]) -> tuple[floa
 
 def _height(tree: "Tree") -> int:
     return max((1 + _height(child) for child in tree.children), default=0)
+
+
+def _breadth(tree: "Tree") -> float:
+    return max(_own_width(tree), sum(map(_breadth, tree.children)))
+
+
+def _own_width(tree: "Tree") -> float:
+    return GAP + max(_width(tree.label), _width(tree.word or ""))
 
 
 def _width(text: str) -> float:

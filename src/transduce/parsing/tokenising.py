@@ -25,9 +25,10 @@ _APART = re.compile(
     )""",
     re.VERBOSE,
 )
-_CLITIC = re.compile(r"(?i)(?<=\w)(?:n['’]t|['’](?:s|m|d|ll|re|ve))$|(?<=.)['’′]$")
+_CLITIC = re.compile(r"(?i)(?<=\w)(?:n['’]t|['’](?:s|m|d|ll|re|ve))$|(?<=.)['’′]$|(?<=^can)not$")
 _SHORTENED = re.compile(r"(?:[A-Z]|Mrs?|Ms|Dr|Prof|St|vs)\.|(?:[^\W\d_]{1,2}\.){2,}")
 _CLOSERS = frozenset([*")]}\"”'’»", "''"])
+_MARKS = _CLOSERS | {*"([{“‘«", "``"}  # that may stand between a stop and the next capital
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Conventions:
             last -= 1
         tokens = []
         for place, piece in enumerate(pieces):
-            before_capital = place < last and pieces[place + 1][0].isupper()
+            following = (word for word in pieces[place + 1 : place + 5] if word not in _MARKS)
+            before_capital = next(following, " ")[0].isupper()
             tokens += self._cut(piece, place == last, before_capital)
         return tokens
 
@@ -58,14 +60,15 @@ class Conventions:
         if len(piece) == 1 or _APART.fullmatch(piece):
             return [piece]
         head, tail = [], []
-        if piece[0] == "'" and not _CLITIC.fullmatch("a" + piece, 1):
+        known = piece.removesuffix(".") in self._whole  # such as "'90s"
+        if piece[0] == "'" and not (known or _CLITIC.fullmatch("a" + piece, 1)):
             head, piece = ["'"], piece[1:]
         if piece.endswith((".'", ".’")):
             piece, tail = piece[:-1], [piece[-1]]
         shortened = piece in self._whole or _SHORTENED.fullmatch(piece)
         if piece.endswith(".") and (is_last or (before_capital and not shortened)):
             piece, tail = piece[:-1], [".", *tail]
-        if clitic := _CLITIC.search(piece):
+        if not known and (clitic := _CLITIC.search(piece)):
             piece, tail = piece[: clitic.start()], [clitic[0], *tail]
         return [token for token in (*head, *self._at_joiners(piece), *tail) if token]
 

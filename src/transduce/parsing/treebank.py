@@ -37,8 +37,9 @@ def paired_trees(gold: Path, predicted: Path, encoding: str | None) -> list[tupl
     if len(sides[1]) < len(sides[0]) and predicted.is_file():
         lines = list(read_lines(predicted, encoding))
         by_line = dict(numbered_trees(lines, str(predicted)))
-        if len(lines) == len(sides[0]) and len(by_line) == sum(bool(x.strip()) for x in lines):
-            sides[1] = [by_line.get(number, Tree(ROOT)) for number in range(1, len(lines) + 1)]
+        one_a_line = len(by_line) == len(sides[1]) == sum(bool(line.strip()) for line in lines)
+        if one_a_line and max(by_line, default=0) <= len(sides[0]) <= len(lines):
+            sides[1] = [by_line.get(place + 1, Tree(ROOT)) for place in range(len(sides[0]))]
     if len(sides[0]) != len(sides[1]):
         raise TransduceError(
             f"{gold} has {len(sides[0]):,} trees but {predicted} has {len(sides[1]):,}. "
@@ -76,6 +77,7 @@ def numbered_trees(lines: Iterable[str], name: str) -> Iterator[tuple[int, Tree]
     """Each tree, with the line that it starts on."""
     stack: list[_Bracket] = []
     for number, line in enumerate(lines, 1):
+        line = line.removeprefix("\ufeff")  # where two files were joined
         if not stack and line.lstrip().startswith(_COMMENT):
             continue
         for tag, word, bracket, text in _TOKEN.findall(line):
