@@ -1,5 +1,6 @@
 """Each of the core's training kernels against its plain twin, on every instruction set."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
@@ -184,3 +185,12 @@ def test_arrays_that_do_not_fit_are_refused():
         starts = np.array(starts, np.int32)
         with pytest.raises(ValueError, match="cover the rows"):
             shop.attend(rows, rows, rows, None, starts, starts, False, rows.copy(), *[None] * 4)
+
+
+def test_the_kernels_serve_only_the_thread_that_asked():
+    x, seen = torch.ones(1, requires_grad=True), []
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(workshop, x).result() is None
+    x.register_hook(lambda gradient: seen.append(workshop(gradient)))
+    (2 * x).sum().backward()
+    assert seen == [workshop(x)] != [None]

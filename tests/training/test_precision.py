@@ -12,6 +12,7 @@ from transduce.corpus.batching import EncodedPairs
 from transduce.engines import has_core
 from transduce.model.fast import accelerate
 from transduce.training import run as running
+from transduce.training.hardware import Hardware
 from transduce.training.loss import batch_loss
 from transduce.training.optimizers import Optimizer
 
@@ -74,6 +75,13 @@ def test_a_pass_that_runs_out_of_memory_is_split(tmp_path, monkeypatch, capsys, 
     assert ("going on with" if room else "Training ran out of memory") in capsys.readouterr().err
     for name, weight in weights_in(whole.newest).items() if room else ():
         np.testing.assert_allclose(weights_in(split.newest)[name], weight, atol=1e-5)
+
+
+def test_a_gpu_trains_without_cudnns_attention():
+    with Hardware(torch.device("cuda"), "bfloat16", 1).in_use():
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+        assert torch.backends.cuda.mem_efficient_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def one_step(device):

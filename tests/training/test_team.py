@@ -6,13 +6,19 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+import torch
 from runs import PROGRAM, Run, weights_in
 from toys import toy_pairs, write_corpus
 
+from transduce.errors import TransduceError
 from transduce.training.checkpoints import checkpoints
+from transduce.training.stepping import Stepper
+from transduce.training.team import Team, fresh_prefix, joined
 
 # A large ε keeps Adam from magnifying gradients that are zero but for rounding.
 EXACT = {"dropout": 0, "adam_epsilon": 1e-3}
@@ -108,3 +114,44 @@ def test_a_process_with_other_data_says_so(start, tmp_path):
     logs = [process.communicate(timeout=60)[1] for process in processes]
     assert [process.returncode for process in processes] == [2, 2]
     assert "other training data" in logs[1] and "Lost contact" in logs[0]
+
+
+def test_each_team_that_uses_a_store_agrees_on_a_prefix_of_its_own():
+    store, prefixes = torch.distributed.HashStore(), set()
+    for size, abandoned in [(2, False), (2, False), (3, False), (3, True)]:
+        if abandoned:  # by a leader that died before anyone came
+            store.add("transduce/meetings", 1)
+        with ThreadPoolExecutor() as threads:
+            others = [threads.submit(fresh_prefix, store, rank, size) for rank in range(1, size)]
+            time.sleep(0.1)  # so they first find what the last team left
+            prefixes.add(prefix := fresh_prefix(store, 0, size))
+        assert {other.result() for other in others} == {prefix}
+    assert len(prefixes) == 4
+
+
+def test_a_team_is_dismissed_only_when_the_run_is_finished(tmp_path, monkeypatch):
+    run, step, finished = Run(tmp_path / "run"), Stepper.step, []
+
+    def watched(self, order):
+        if not order.step:
+            finished.append(run.state["finished"])
+        return step(self, order)
+
+    monkeypatch.setattr(Stepper, "step", watched)
+    assert run.train(steps=11) == 0
+    assert finished == [True]
+
+
+def test_a_team_is_refused_on_apples_gpu(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("transduce.training.run.joined", lambda: nullcontext(Team(0, 2)))
+    monkeypatch.setattr("transduce.training.hardware.choose_device", lambda _: torch.device("mps"))
+    assert Run(tmp_path / "run").train(steps=1) == 2
+    assert "set device=cpu" in capsys.readouterr().err
+
+
+def test_a_program_with_a_process_group_of_its_own_is_told_so(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    with pytest.raises(TransduceError, match="its own process group"), joined():
+        pass

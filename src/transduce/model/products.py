@@ -1,6 +1,7 @@
 """Matrix products outside autograd, each sent to whatever is fastest for it."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -25,37 +26,43 @@ HAS_ONEDNN = (
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
-_workshop: "Workshop | None" = None
+
+class _InUse(threading.local):
+    """Another thread may be translating, or training in another precision."""
+
+    shop: "Workshop | None" = None
+
+
+_in_use = _InUse()
 
 
 @contextmanager
 def own_kernels(instruction_set: str, threads: int, int16: bool = False) -> Iterator[None]:
-    """Inside this, the compiled core does the CPU's float32 arithmetic.
+    """Inside this, the compiled core does this thread's float32 arithmetic on the CPU.
 
     The threads are then the core's: PyTorch's own would spin on the same processors. With
     `int16`, the operands of each product are rounded to that, as native/training/int16.cpp tells.
     """
     from transduce._core import Workshop
 
-    global _workshop
-    before = _workshop, torch.get_num_threads()
-    _workshop = Workshop(instruction_set, threads, int16)
+    before = _in_use.shop, torch.get_num_threads()
+    _in_use.shop = Workshop(instruction_set, threads, int16)
     torch.set_num_threads(1)
     try:
         yield
     finally:
-        _workshop = before[0]
+        _in_use.shop = before[0]
         torch.set_num_threads(before[1])
 
 
 def workshop(x: Tensor) -> "Workshop | None":
     """The core's kernels, if they are in use and can take this tensor."""
     suits = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return _workshop if suits else None
+    return _in_use.shop if suits else None
 
 
 def thread_count() -> int:
-    return _workshop.threads if _workshop else torch.get_num_threads()
+    return _in_use.shop.threads if _in_use.shop else torch.get_num_threads()
 
 
 def array(x: Tensor | None) -> Any:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from transduce.config import Recipe
 from transduce.cpus import usable_cpus
@@ -16,6 +17,9 @@ from transduce.errors import TransduceError
 from transduce.model.products import own_kernels
 
 DTYPES = {"bfloat16": torch.bfloat16, "float16": torch.float16}
+# Not cuDNN's, which PyTorch prefers on the newest cards: it makes a plan for each new shape, and
+# batches seldom repeat one.
+GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,8 @@ class Hardware:
             torch.set_num_threads(before)
 
     def _kernels(self) -> AbstractContextManager[None]:
+        if self.device.type == "cuda":
+            return sdpa_kernel(GPU_ATTENTION)
         if self.dtype == torch.float32 and (name := _instruction_set(self.device)):
             return own_kernels(name, self.threads, self.precision == "int16")
         return nullcontext()

@@ -95,6 +95,10 @@ def _lead(request: Request, team: Team) -> None:
         settings = planning.new_settings(request.preset, changes, data, known, team.size)
         plan = Plan(request.preset, init_name, settings, data.record(), data.weights)
     hardware = Hardware.of(plan.settings.training)
+    if team.size > 1 and hardware.device.type == "mps":
+        raise TransduceError(
+            "Several processes cannot share Apple's GPU. Train without torchrun, or set device=cpu."
+        )
     description = _describe(plan, data, known)
     Briefing(plan, description).send(team)
     longest = min(plan.settings.training.max_length, description.config.length_limit)

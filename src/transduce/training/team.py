@@ -4,10 +4,12 @@ The first, the leader, plans, validates and writes. The others add their share o
 """
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,7 +17,7 @@ from torch import Tensor
 
 from transduce.errors import TransduceError
 
-# The others wait while the leader prepares a corpus or validates. A death is noticed at once.
+# The others wait while the leader prepares a corpus or validates. Gloo notices a death at once.
 PATIENCE = timedelta(hours=6)
 
 
@@ -62,6 +64,11 @@ def joined() -> Iterator[Team]:
     if int(os.environ.get("WORLD_SIZE", 1)) < 2 or "MASTER_ADDR" not in os.environ:
         yield Team()
         return
+    if dist.is_initialized():
+        raise TransduceError(
+            "Training makes its own process group. Call it before "
+            "torch.distributed.init_process_group, or after destroy_process_group."
+        )
     backend, place = "gloo", int(os.environ.get("LOCAL_RANK", 0))
     if torch.cuda.is_available() and dist.is_nccl_available():
         if place >= torch.cuda.device_count():
@@ -73,14 +80,34 @@ def joined() -> Iterator[Team]:
         backend = "cpu:gloo,cuda:nccl"
     with _explained():
         store, rank, size = next(dist.rendezvous("env://", timeout=PATIENCE))  # type: ignore[attr-defined]
-        # torchrun's store outlives a restart, and holds the addresses of processes that are gone.
-        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-        store = dist.PrefixStore(attempt, store)  # type: ignore[attr-defined]
+        store = dist.PrefixStore(fresh_prefix(store, rank, size), store)  # type: ignore[attr-defined]
         dist.init_process_group(backend, store=store, rank=rank, world_size=size, timeout=PATIENCE)
     try:
         yield Team(rank, size)
     finally:
         dist.destroy_process_group()
+
+
+def fresh_prefix(store: Any, rank: int, size: int) -> str:
+    """One that the whole team agrees on, and that no earlier team has used.
+
+    torchrun's store outlives a restart, and holds the addresses of processes that are gone. Its
+    count of restarts will not do, as each machine keeps its own. So the leader calls a meeting,
+    and opens it when all the others have signed for it.
+    """
+    if rank == 0:
+        meeting = f"transduce/{store.add('transduce/meetings', 1)}/{size}"
+        while not store.check([f"{meeting}/signed/{other}" for other in range(1, size)]):
+            time.sleep(0.05)
+        store.set(f"{meeting}/open", "yes")
+        return meeting
+    signed = ""
+    while not (signed and store.check([f"{signed}/open"])):
+        meeting = f"transduce/{store.add('transduce/meetings', 0)}/{size}"
+        if meeting != signed and store.add(f"{meeting}/signed/{rank}", 1) == 1:
+            signed = meeting
+        time.sleep(0.05)
+    return signed
 
 
 @contextmanager

@@ -84,8 +84,8 @@ class Trainer:
                 if self.validate_first and self.state.best is None:
                     self._validate()
                 self._loop(interrupted)
-                self._dismiss_team()
                 self._finish()
+                self._dismiss_team()  # last, so that every process returns to a finished model
         self._load(self.run.published())
         return self.state
 
