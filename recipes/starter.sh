@@ -14,7 +14,7 @@ transduce train "${corpus[@]}" "${common[@]}" --out runs/starter-first --steps 3
 transduce train "${corpus[@]}" "${common[@]}" --out runs/starter --steps 2700 \
   --init runs/starter-first/checkpoints/step-0002120 --set optimizer=muon --set warmup_steps=30 \
   --set group_by_length=false --set micro_batch_tokens=32768 \
-  --set muon_rate=0.006 --set learning_rate=0.004
+  --set muon_rate=0.006 --set learning_rate=0.004 --set alpha=1
 transduce quantize runs/starter --out runs/starter-int8
 transduce evaluate "$data"/en-de/tatoeba-test.{en,de} --model runs/starter-int8
 transduce evaluate "$data"/wmt/en-de/newstest2014.{en,de} --model runs/starter-int8

@@ -43,7 +43,7 @@ def from_scratch(corpus: float, minutes: float | None, steps: int | None, flops:
     model, *larger = (candidate(*shape) for shape in SHAPES)
     for config in larger:
         size = count_parameters(config)
-        needed = size * min(4, config.d_model / 192)
+        needed = size * np.interp(config.d_model, [128, 384], [0.67, 4])  # tokens
         if affordable(config) >= needed and size <= 8000 * corpus**0.5:
             model = config
     tokens = affordable(model)
