@@ -11,12 +11,20 @@ BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find native -type f)
 CMAKE := $(BIN)/cmake
 SANITIZERS = $$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)
 
-.PHONY: demo test lint test-kernels test-install test-arm test-sanitized
+# pip compiles nothing ahead, so Python must be free to keep what it compiles on first use.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-python lint test-kernels test-install test-arm test-sanitized
 
 demo: .venv/has-train
 	$(BIN)/transduce demo
 
-test: lint test-kernels test-install
+# Two parts at a time: installing keeps only one core busy.
+test:
+	$(MAKE) --jobs 2 --no-print-directory lint test-install test-kernels
+	$(MAKE) --no-print-directory test-python
+
+test-python: .venv/has-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/has-dev
@@ -32,8 +40,8 @@ test-kernels: .venv/has-dev
 	build/kernels/check_kernels
 
 # A wheel installs without PyTorch and translates; with no compiler, it still installs.
-test-install: .venv/has-dev
-	PYTHON=$(BIN)/python bash tests/check_install.sh
+test-install:
+	PYTHON=$(PYTHON) bash tests/check_install.sh
 
 # The kernels on an emulated Arm. Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: .venv/has-dev
@@ -59,7 +67,7 @@ test-sanitized: .venv/has-dev
 .venv/has-torch:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("transduce needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(PIP) --quiet --no-index --no-deps $(TORCH) 2>/dev/null \
+	$(PIP) --quiet --no-compile --no-index --no-deps $(TORCH) 2>/dev/null \
 	|| { test "$$(uname)" = Linux && ! nvidia-smi >/dev/null 2>&1 \
 	     && $(PIP) --no-deps --index-url $(CPU_INDEX) --timeout 10 --retries 0 $(TORCH); } \
 	|| $(PIP) $(TORCH)
@@ -70,5 +78,5 @@ test-sanitized: .venv/has-dev
 	touch $@
 
 .venv/has-dev: .venv/has-torch $(BUILT_FROM)
-	$(PIP) --quiet --editable '.[all,dev]' $(TORCH)
+	$(PIP) --quiet --no-compile --editable '.[all,dev]' $(TORCH)
 	touch $@ .venv/has-train
