@@ -60,7 +60,8 @@ test-sanitized: .venv/has-dev
 	$(PIP) --quiet --no-deps --upgrade --target build/sanitized/site . \
 	  -C cmake.define.TRANSDUCE_SANITIZE=ON -C build-dir=build/sanitized/module
 	LD_PRELOAD="$(SANITIZERS)" ASAN_OPTIONS=detect_leaks=0 $(BIN)/python tests/native/with_core.py \
-	  build/sanitized/site/transduce/_core.*.so --capture=sys tests/engines tests/translation
+	  build/sanitized/site/transduce/_core.*.so --capture=sys tests/engines tests/translation \
+	  tests/model/test_fused.py
 
 # On Linux, PyPI's PyTorch brings gigabytes of CUDA. So take a wheel that is already at hand, or
 # else PyTorch's own CPU build if there is no GPU, and PyPI's only after those.

@@ -22,7 +22,7 @@ from transduce.model.transformer import causal_mask, embed, sinusoids
 from transduce.search.beam import Beams, Options, length_penalty
 from transduce.translation.pipeline import Pipeline
 
-SENTENCE = "A brown dog jumps over the fence."
+SENTENCE = "The dog is sleeping under the table."
 SHOWN = 4  # of a vector's numbers
 LONGEST = 30  # tokens: the pictures hold no more
 

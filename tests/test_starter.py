@@ -1,0 +1,36 @@
+"""The model that ships in the package is the default, and is what its card says."""
+
+import json
+import re
+
+from transduce import Translator, folder
+from transduce.cli import main
+
+
+def test_it_is_the_default_and_has_a_name(capsys):
+    assert Translator().translate("Where is the station?") == "Wo ist der Bahnhof?"
+    assert main(["translate", "Where is the station?"]) == 0
+    assert capsys.readouterr().out == "Wo ist der Bahnhof?\n"
+    assert main(["info", "starter", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["target_language"] == "de"
+
+
+def test_a_folder_of_that_name_is_not_taken_for_the_default(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "starter").mkdir()
+    assert main(["translate", "Thank you."]) == 0
+    assert main(["translate", "Thank you.", "--model", "starter"]) == 2
+    assert "not a model folder" in capsys.readouterr().err
+
+
+def test_it_is_small():
+    assert sum(path.stat().st_size for path in folder.STARTER.iterdir()) <= 10**7
+
+
+def test_it_scores_what_its_card_says(data_folder, capsys):
+    test = [str(data_folder / f"en-de/tatoeba-test.{language}") for language in ("en", "de")]
+    assert main(["evaluate", *test, "--json"]) == 0
+    bleu = json.loads(capsys.readouterr().out)["bleu"]
+    card = (folder.STARTER / "README.md").read_text(encoding="utf-8")
+    stated = float(re.search(r"Tatoeba.*\*\*([\d.]+)\*\*", card)[1])
+    assert bleu >= 28 and abs(bleu - stated) < 0.5  # int8 rounds differently on each processor
