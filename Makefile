@@ -75,7 +75,7 @@ test-sanitized: .venv/has-dev
 	touch $@
 
 .venv/has-train: .venv/has-torch $(BUILT_FROM)
-	$(PIP) --quiet --editable '.[train]' $(TORCH)
+	$(PIP) --quiet --editable '.[train,serve]' $(TORCH)
 	touch $@
 
 .venv/has-dev: .venv/has-torch $(BUILT_FROM)

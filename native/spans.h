@@ -17,7 +17,8 @@
 namespace transduce {
 namespace {
 
-typedef int16_t Shorts __attribute__((vector_size(32)));
+// Unsigned, because a sum may wrap round on its way to a result that fits.
+typedef uint16_t Shorts __attribute__((vector_size(32)));
 
 // The limits above, less a half for each value that may be rounded up.
 constexpr float PAIR_LIMIT = 128 - 1, SUM_LIMIT = 255 - 8;
