@@ -105,7 +105,7 @@ def test_the_commands_that_need_no_download_run(workplace, pages):
         for index, word in enumerate(words):
             if word in ("--minutes", "--steps"):
                 words[index : index + 2] = "--steps", "2"
-        if words[-3].endswith("*"):
+        if words[0] == "average":
             words[-3:-2] = map(str, Path().glob(words[-3]))
         assert main(words) == 0, words
 
