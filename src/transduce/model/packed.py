@@ -26,8 +26,8 @@ def decode_rows(
         return targets.unpad(model.decode(upload(fed, targets.device), memory, sources.mask))
 
     encoder, decoder = model.encoder, model.decoder
-    matrix = model.embedding if model.source_embedding is None else model.source_embedding
-    x, spans = _enter(encoder, embed(sources.tokens(source), matrix), Spans(sources, sources))
+    x = embed(sources.tokens(source), model.source_matrix)
+    x, spans = _enter(encoder, x, Spans(sources, sources))
     for layer in encoder.layers:
         x = layer(x, spans)
     caches, across = decoder.start(encoder.norm(x)), Spans(targets, sources)

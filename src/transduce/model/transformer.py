@@ -41,14 +41,17 @@ class Transformer(nn.Module):
         return self.logits(self.decode(target, self.encode(source, memory_mask), memory_mask))
 
     def encode(self, source: Tensor, mask: Tensor) -> Tensor:
-        matrix = self.embedding if self.source_embedding is None else self.source_embedding
-        return self.encoder(embed(source, matrix), mask)
+        return self.encoder(embed(source, self.source_matrix), mask)
 
     def decode(self, target: Tensor, memory: Tensor, memory_mask: Tensor) -> Tensor:
         return self.decoder(embed(target, self.embedding), self.decoder.start(memory), memory_mask)
 
     def logits(self, x: Tensor) -> Tensor:
         return nn.functional.linear(x, self.output_matrix, self.output_bias)
+
+    @property
+    def source_matrix(self) -> Tensor:
+        return self.embedding if self.source_embedding is None else self.source_embedding
 
     @property
     def output_matrix(self) -> Tensor:

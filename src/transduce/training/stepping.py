@@ -29,7 +29,6 @@ class Order:
 
 @dataclass(frozen=True)
 class Outcome:
-    pairs: int
     tokens: int
     loss: float  # summed over the whole team's tokens
     finite: bool  # if not, the weights are as they were
@@ -77,11 +76,10 @@ class Stepper:
         if scale != 1:
             gradient /= scale
         finite = self.optimizer.update(int(step), factor)
-        pairs = len(self.group)
-        self.pairs_seen += pairs
+        self.pairs_seen += len(self.group)
         # A GPU is still at work on all of the above. Only after this does the host wait for it.
         self._fetch()
-        return Outcome(pairs, int(tokens), float(loss), bool(finite), bool(stops))
+        return Outcome(int(tokens), float(loss), bool(finite), bool(stops))
 
     def _fetch(self) -> None:
         self.group = next(self.groups)

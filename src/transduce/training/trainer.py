@@ -126,7 +126,7 @@ class Trainer:
                 self._save()
             raise
         assert outcome is not None
-        state.pairs_seen += outcome.pairs
+        state.pairs_seen = self.stepper.pairs_seen
         if not outcome.finite:
             if state.loss_scale > 1:
                 state.loss_scale /= 2
