@@ -27,7 +27,8 @@ endif()
 find_package(Threads REQUIRED)
 add_library(engine STATIC
   native/decoding.cpp native/dispatch.cpp native/forward.cpp native/matrix.cpp native/model.cpp
-  native/output.cpp native/threads.cpp native/training/multiply.cpp)
+  native/output.cpp native/threads.cpp native/training/multiply.cpp native/training/muon.cpp
+  native/training/playing.cpp native/training/recording.cpp)
 target_include_directories(engine PUBLIC native)
 target_link_libraries(engine PUBLIC Threads::Threads)
 # Only the fusing that the code asks for: a row's result must not depend on the loop it fell in.
@@ -46,10 +47,15 @@ function(add_kernels name)
     endif()
   endforeach()
   add_library(${name} OBJECT native/kernels.cpp)
+  if(NOT name STREQUAL avx_vnni)  # its floats are AVX2's
+    target_sources(${name} PRIVATE native/training/floats.cpp)
+  endif()
+  target_include_directories(${name} PRIVATE native)
   target_compile_options(${name} PRIVATE ${ARITHMETIC} ${ARGN})
-  target_compile_definitions(${name} PRIVATE SET_${name} SET_NAME="${name}" TABLE=${name}_kernels)
+  target_compile_definitions(${name} PRIVATE SET_${name} SET_NAME="${name}" TABLE=${name}_kernels
+    PRODUCTS=${name}_products)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:${name}>)
-  target_compile_definitions(engine PRIVATE HAS_${name})
+  target_compile_definitions(engine PUBLIC HAS_${name})
 endfunction()
 
 function(add_training_kernels name)
@@ -92,7 +98,7 @@ find_package(nanobind CONFIG REQUIRED)
 if(TRANSDUCE_SANITIZE)
   set(KEEP_SYMBOLS NOSTRIP)
 endif()
-nanobind_add_module(_core NOMINSIZE ${KEEP_SYMBOLS} native/bindings.cpp native/training/bindings.cpp)
+nanobind_add_module(_core NOMINSIZE ${KEEP_SYMBOLS} native/bindings.cpp
+  native/training/bindings.cpp native/training/tape_bindings.cpp)
 target_link_libraries(_core PRIVATE engine)
-target_compile_options(_core PRIVATE -fno-trapping-math)
 install(TARGETS _core LIBRARY DESTINATION transduce)

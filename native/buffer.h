@@ -28,8 +28,9 @@ public:
     Buffer() = default;
     explicit Buffer(size_t count) { reserve(count); }
 
-    // Makes room for `count` items. Growing loses the contents, and gives zeros.
-    void reserve(size_t count) {
+    // Makes room for `count` items. Growing loses the contents, and gives zeros unless told not to:
+    // then a page that is never written takes no memory.
+    void reserve(size_t count, bool zeroed = true) {
         if (count <= capacity_) return;
         constexpr size_t LINE = 64, HUGE_PAGE = size_t(2) << 20;
         const size_t bytes = count * sizeof(T);
@@ -41,10 +42,11 @@ public:
 #ifdef MADV_HUGEPAGE
         if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
-        memory_.reset(static_cast<T*>(std::memset(memory, 0, bytes)));
+        memory_.reset(static_cast<T*>(zeroed ? std::memset(memory, 0, bytes) : memory));
         capacity_ = count;
     }
 
+    size_t capacity() const { return capacity_; }
     T* data() const { return memory_.get(); }
     T& operator[](size_t index) const { return data()[index]; }
 

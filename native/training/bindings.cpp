@@ -1,56 +1,34 @@
 // _core.Workshop: training's kernels, shared out among threads. Each method checks its arrays'
 // shapes and writes into arrays that the caller made. No result depends on the number of threads.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-#include <climits>
-#include <cmath>
-#include <mutex>
 #include <numeric>
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
 #include "dispatch.h"
-#include "threads.h"
-#include "training/kernels.h"
+#include "training/arrays.h"
 #include "training/multiply.h"
+#include "training/muon.h"
+#include "training/workers.h"
 
-namespace nb = nanobind;
 using namespace nb::literals;
 
 namespace transduce::training {
 
 extern const Kernels portable_training, avx2_training;
+extern const Products portable_products, avx2_products, avx512_vnni_products, neon_dot_products,
+    int16_products;
+
+void bind_tape(nb::module_& m);
 
 namespace {
 
-template <size_t DIMENSIONS, class T = float>
-using Dense = nb::ndarray<T, nb::ndim<DIMENSIONS>, nb::c_contig, nb::device::cpu>;
-template <size_t DIMENSIONS>
-using Maybe = std::optional<Dense<DIMENSIONS>>;
 using Strided = nb::ndarray<float, nb::ndim<3>, nb::device::cpu>;
 
 constexpr int ROWS_A_JOB = 64;
 constexpr double PRODUCT_WORTH_A_THREAD = 1 << 18;  // multiplications
-
-template <class Array>
-void require_shape(const Array& array, std::initializer_list<size_t> shape) {
-    size_t axis = 0;
-    for (size_t size : shape)
-        require(array.shape(axis++) == size && size < INT_MAX / 2, "an array has the wrong shape");
-}
-
-template <class Array>
-float* data(const std::optional<Array>& array, std::initializer_list<size_t> shape) {
-    if (array) require_shape(*array, shape);
-    return array ? array->data() : nullptr;
-}
+constexpr int JOBS_A_THREAD = 8;  // of a large product: a core that is slower takes fewer
 
 View view(const Strided& array, size_t index) {
     const int64_t down = array.shape(1) > 1 ? array.stride(1) : 1;
@@ -66,16 +44,26 @@ const Kernels& kernels_for([[maybe_unused]] const std::string& name) {
     return portable_training;
 }
 
-class Workshop {
+const Products& products_for(const std::string& name, bool int16) {
+    kernels_named(name);  // refuses one that this processor lacks
+    require(!int16 || name.rfind("avx", 0) == 0, "int16 needs AVX2");
+#if defined(__x86_64__)
+    if (int16) return int16_products;
+    if (name == "avx2" || name == "avx_vnni") return avx2_products;
+#endif
+#ifdef HAS_avx512_vnni
+    if (name == "avx512_vnni") return avx512_vnni_products;
+#endif
+#ifdef HAS_neon_dot
+    if (name == "neon_dot") return neon_dot_products;
+#endif
+    return portable_products;
+}
+
+class Workshop : public Workers {
 public:
     Workshop(const std::string& name, int threads, bool int16)
-        : products_(kernels_named(name)),
-          kernels_(kernels_for(name)),
-          int16_(int16),
-          pool_(threads),
-          scratch_(threads) {
-        require(!int16 || &kernels_ != &portable_training, "int16 needs AVX2");
-    }
+        : Workers(products_for(name, int16), kernels_for(name), threads) {}
 
     void multiply(Strided a, Strided b, Dense<3> out, float scale, Maybe<1> bias, bool relu,
                   bool add) {
@@ -83,22 +71,39 @@ public:
         require_shape(b, {count, n, k});
         require_shape(out, {count, m, n});
         require(count && m && n && k, "a matrix is empty");
-        const int threads = pool_.threads / std::gcd(pool_.threads, int(count));
+        const int sharers = threads() / std::gcd(threads(), int(count));
         const double worth = 1 + double(m) * n * k / PRODUCT_WORTH_A_THREAD;
+        const size_t blocks = threads() > 1 ? m * n / (COLUMNS * COLUMNS) : 0;
+        const int parts = std::max<int>(std::min<double>(sharers, worth),
+                                        std::min<size_t>(blocks, JOBS_A_THREAD * threads()));
         std::vector<Multiplication> jobs;
         for (size_t i = 0; i < count; ++i) {
-            const Multiplication whole = {
-                view(a, i), view(b, i), out.data() + i * m * n, n,    int(m), int(n),
-                int(k),     scale,      data(bias, {n}),        relu, add};
-            for (const auto& part : whole.parts(std::min<double>(threads, worth)))
-                jobs.push_back(part);
+            const Output to = {out.data() + i * m * n, n, data(bias, {n}), add, relu};
+            const Multiplication whole = {view(a, i), view(b, i), to,   int(m),
+                                          int(n),     int(k),     scale};
+            for (const auto& part : whole.parts(parts)) jobs.push_back(part);
         }
-        run(jobs.size(), jobs[0].scratch_size(), [&](int job, float* scratch) {
-#if defined(__x86_64__)
-            if (int16_) return jobs[job].run_in_int16(scratch);
-#endif
-            jobs[job].run(products_, scratch);
-        });
+        run(jobs.size(), Multiplication::SCRATCH,
+            [&](int job, float* scratch) { jobs[job].run(products, scratch); });
+    }
+
+    // Each stack is of weights, gradients and their running means: [count, outputs, inputs].
+    void muon(std::vector<std::tuple<Dense<3>, Dense<3>, Dense<3>>> stacks, float momentum,
+              float rate, float decay) {
+        std::vector<Muon> jobs;
+        size_t room = 0;
+        for (auto& [weights, gradient, mean] : stacks) {
+            const size_t count = weights.shape(0), m = weights.shape(1), n = weights.shape(2);
+            for (const auto& other : {gradient, mean}) require_shape(other, {count, m, n});
+            for (size_t at = 0; at < weights.size(); at += m * n) {
+                jobs.push_back({weights.data() + at, mean.data() + at, gradient.data() + at, int(m),
+                                int(n), momentum, rate, decay});
+                room = std::max(room, jobs.back().scratch_size());
+            }
+        }
+        std::sort(jobs.begin(), jobs.end(),  // the largest first, so the threads finish together
+                  [](Muon a, Muon b) { return a.scratch_size() > b.scratch_size(); });
+        run(jobs.size(), room, [&](int job, float* scratch) { jobs[job].run(products, scratch); });
     }
 
     // Sums each job's rows, for a bias's gradient. Given a ReLU's output, it first takes the
@@ -108,15 +113,11 @@ public:
         require(!activated == !gated, "an array is missing");
         require_shape(sums, {jobs_for(rows), n});
         float *gate = data(activated, {rows, n}), *out = data(gated, {rows, n});
-        const float* in = gradient.data();
-        over_rows(rows, [&](int job, size_t first, size_t last) {
-            float* __restrict total = sums.data() + job * n;
-            std::fill_n(total, n, 0.f);
-            for (size_t row = first * n; row < last * n; row += n) {
-                if (gate)
-                    for (size_t i = row; i < row + n; ++i) out[i] = in[i] * (gate[i] != 0);
-                for (size_t i = 0; i < n; ++i) total[i] += (gate ? out : in)[row + i];
-            }
+        over_rows(rows, [&](int job, size_t first, size_t count) {
+            const float* g = gradient.data() + first * n;
+            if (gate) kernels.gate(g, gate + first * n, count * n, out + first * n);
+            std::fill_n(sums.data() + job * n, n, 0.f);
+            kernels.sum_rows(gate ? out + first * n : g, count, n, sums.data() + job * n);
         });
     }
 
@@ -127,8 +128,10 @@ public:
         require(!y == !sum && !gain == !bias && !gain == !normed, "an array is missing");
         float *added = data(y, {rows, n}), *shift = data(bias, {n});
         float *total = data(sum, {rows, n}), *out = data(normed, {rows, n});
-        over_rows(rows, [&](int, int first, int last) {
-            kernels_.add_norm(part_of(all, first, last), x.data(), added, shift, total, out);
+        over_rows(rows, [&](int, int first, int count) {
+            auto from = [&](float* array) { return array ? array + first * n : nullptr; };
+            kernels.add_norm(part_of(all, first, count), from(x.data()), from(added), shift,
+                             from(total), from(out));
         });
     }
 
@@ -139,11 +142,12 @@ public:
         require(!gain == !sum && !gain == !for_sum && !gain == !for_norm, "an array is missing");
         float *total = data(sum, {rows, n}), *out = data(for_sum, {rows, n});
         float *dropped = data(for_y, {rows, n}), *sums = data(for_norm, {jobs_for(rows), 2 * n});
-        over_rows(rows, [&](int job, int first, int last) {
+        over_rows(rows, [&](int job, int first, int count) {
+            auto from = [&](float* array) { return array ? array + first * n : nullptr; };
             float* own = sums ? sums + job * 2 * n : nullptr;
             if (own) std::fill_n(own, 2 * n, 0.f);
-            kernels_.add_norm_backward(part_of(all, first, last), gradient.data(), total, out,
-                                       dropped, own);
+            kernels.add_norm_backward(part_of(all, first, count), from(gradient.data()),
+                                      from(total), from(out), false, from(dropped), own);
         });
     }
 
@@ -156,7 +160,9 @@ public:
                 Maybe<3> for_k, Maybe<3> for_v, Maybe<3> for_bias) {
         const size_t n = q.shape(0), m = k.shape(0), heads = q.shape(1);
         const size_t d_k = q.shape(2), d_v = v.shape(2), offsets = bias ? bias->shape(1) : 0;
-        const auto queries = starts_of(query_starts, n), keys = starts_of(key_starts, m);
+        const auto queries = starts_of(query_starts), keys = starts_of(key_starts);
+        require(size_t(queries.back()) == n && size_t(keys.back()) == m,
+                "the sentences must cover the rows");
         const size_t sentences = keys.size() - 1;
         require(queries.size() == keys.size(), "the two sides differ in sentences");
         require_shape(k, {m, heads, d_k});
@@ -185,8 +191,8 @@ public:
                 if (table) h.bias = table + head * offsets + offsets / 2;
                 if (dt) h.for_bias = dt + (s * heads + head) * offsets + offsets / 2;
                 float* rows = out.data() + i * d_v;
-                if (dq) kernels_.attend_backward(h, rows, dq + i * d_k, dk + j * d_k, dv + j * d_v);
-                else kernels_.attend(h, rows);
+                if (dq) kernels.attend_backward(h, rows, dq + i * d_k, dk + j * d_k, dv + j * d_v);
+                else kernels.attend(h, rows);
             }
         });
     }
@@ -198,69 +204,36 @@ public:
         for (int64_t id : ids) require(id >= 0 && size_t(id) < n, "no such token");
         std::vector<float> losses(rows);
         run(rows, 0, [&](int row, float*) {
-            losses[row] = kernels_.cross_entropy(logits.data() + row * n, n, ids[row], smoothing);
+            losses[row] = kernels.cross_entropy(logits.data() + row * n, n, ids[row], smoothing);
         });
         return std::accumulate(losses.begin(), losses.end(), 0.0);
     }
 
-    int threads() const { return pool_.threads; }
     static size_t jobs_for(size_t rows) { return (rows + ROWS_A_JOB - 1) / ROWS_A_JOB; }
 
 private:
     static AddNorm add_norm_of(size_t n, double p, uint32_t seed, float* gain, float epsilon) {
         require(n && n % WIDTH_STEP == 0, "a width is not allowed");
-        require(p >= 0 && p < 1, "dropout is out of range");
-        return {0,    0,      int(n), {seed, uint32_t(std::ldexp(p, 32)), float(1 / (1 - p))},
-                gain, epsilon};
+        return {0, 0, int(n), dropout_of(p, seed), gain, epsilon};
     }
 
-    static AddNorm part_of(AddNorm job, int first, int last) {
-        job.first = first, job.last = last;
+    static AddNorm part_of(AddNorm job, int first, int rows) {
+        job.first = first, job.rows = rows;
         return job;
-    }
-
-    static std::vector<int> starts_of(const Dense<1, int32_t>& array, size_t rows) {
-        const std::vector<int> starts(array.data(), array.data() + array.size());
-        require(!starts.empty() && starts[0] == 0 && size_t(starts.back()) == rows &&
-                    std::adjacent_find(starts.begin(), starts.end(), std::greater_equal<int>()) ==
-                        starts.end(),
-                "the sentences must cover the rows, and none may be empty");
-        return starts;
     }
 
     template <class Job>
     void over_rows(size_t rows, Job job) {
         run(jobs_for(rows), 0, [&](size_t i, float*) {
-            job(i, i * ROWS_A_JOB, std::min(rows, (i + 1) * ROWS_A_JOB));
+            job(i, i * ROWS_A_JOB, std::min<size_t>(ROWS_A_JOB, rows - i * ROWS_A_JOB));
         });
     }
 
-    // Each thread takes one stretch of the jobs, and so mostly meets rows that are in its cache.
     template <class Job>
     void run(size_t count, size_t scratch, Job job) {
         nb::gil_scoped_release unlocked;
-        std::lock_guard<std::mutex> lock(turn_);
-        const size_t stretches = std::min<size_t>(count, pool_.threads);
-        for (size_t i = 0; i < stretches; ++i) scratch_[i].reserve(scratch);
-        pool_.run(stretches, 1, [&](size_t i, const Crew&) {
-#if defined(__x86_64__)  // tiny gradients are otherwise many times slower
-            const unsigned mode = _mm_getcsr(), flush_denormals = 0x8040;
-            _mm_setcsr(mode | flush_denormals);
-#endif
-            for (size_t j = count * i / stretches; j < count * (i + 1) / stretches; ++j)
-                job(j, scratch_[i].data());
-#if defined(__x86_64__)
-            _mm_setcsr(mode);
-#endif
-        });
+        Workers::run(count, scratch, job);
     }
-
-    const transduce::Kernels& products_;
-    const Kernels& kernels_;
-    const bool int16_;
-    Pool pool_;
-    std::vector<Buffer<float>> scratch_;
-    std::mutex turn_;
 };
 
 }  // namespace
@@ -268,25 +241,24 @@ private:
 
 void bind_training(nb::module_& m) {
     using namespace transduce::training;
-    // An array that had to be converted would be a copy, and the result would be lost with it.
-    auto array = [](const char* name) { return nb::arg(name).noconvert().none(); };
-    nb::class_<Workshop>(m, "Workshop")
+    nb::class_<Workers>(m, "Workers").def_prop_ro("threads", &Workers::threads);
+    nb::class_<Workshop, Workers>(m, "Workshop")
         .def(nb::init<std::string, int, bool>())
-        .def_prop_ro("threads", &Workshop::threads)
         .def_ro_static("width_step", &WIDTH_STEP)
         .def_static("jobs_for", &Workshop::jobs_for)
-        .def("multiply", &Workshop::multiply, "a"_a.noconvert(), "b"_a.noconvert(),
-             "out"_a.noconvert(), "scale"_a, array("bias"), "relu"_a, "add"_a)
-        .def("sum_rows", &Workshop::sum_rows, "gradient"_a.noconvert(), array("activated"),
-             array("gated"), "sums"_a.noconvert())
-        .def("add_norm", &Workshop::add_norm, "x"_a.noconvert(), array("y"), "p"_a, "seed"_a,
-             array("gain"), array("bias"), "epsilon"_a, array("sum"), array("normed"))
-        .def("add_norm_backward", &Workshop::add_norm_backward, "gradient"_a.noconvert(),
-             array("sum"), "p"_a, "seed"_a, array("gain"), "epsilon"_a, array("for_sum"),
-             array("for_y"), array("for_norm"))
-        .def("attend", &Workshop::attend, "q"_a, "k"_a, "v"_a, array("bias"), "query_starts"_a,
-             "key_starts"_a, "causal"_a, "out"_a.noconvert(), array("for_q"), array("for_k"),
-             array("for_v"), array("for_bias"))
-        .def("cross_entropy", &Workshop::cross_entropy, "logits"_a.noconvert(), "target"_a,
-             "smoothing"_a);
+        .def("multiply", &Workshop::multiply, exact("a"), exact("b"), exact("out"), "scale"_a,
+             maybe("bias"), "relu"_a, "add"_a)
+        .def("muon", &Workshop::muon, exact("stacks"), "momentum"_a, "rate"_a, "decay"_a)
+        .def("sum_rows", &Workshop::sum_rows, exact("gradient"), maybe("activated"), maybe("gated"),
+             exact("sums"))
+        .def("add_norm", &Workshop::add_norm, exact("x"), maybe("y"), "p"_a, "seed"_a,
+             maybe("gain"), maybe("bias"), "epsilon"_a, maybe("sum"), maybe("normed"))
+        .def("add_norm_backward", &Workshop::add_norm_backward, exact("gradient"), maybe("sum"),
+             "p"_a, "seed"_a, maybe("gain"), "epsilon"_a, maybe("for_sum"), maybe("for_y"),
+             maybe("for_norm"))
+        .def("attend", &Workshop::attend, "q"_a, "k"_a, "v"_a, maybe("bias"), "query_starts"_a,
+             "key_starts"_a, "causal"_a, exact("out"), maybe("for_q"), maybe("for_k"),
+             maybe("for_v"), maybe("for_bias"))
+        .def("cross_entropy", &Workshop::cross_entropy, exact("logits"), "target"_a, "smoothing"_a);
+    bind_tape(m);
 }

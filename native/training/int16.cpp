@@ -1,4 +1,4 @@
-// A Multiplication in 16-bit integers, which AVX2 multiplies twice as fast as floats.
+// Products in 16-bit integers, which AVX2 multiplies twice as fast as floats.
 //
 // Each stretch of a row of a or b is scaled to a length of 32,000, and rounded. No element then
 // passes 16 bits and, by Cauchy-Schwarz, no sum of products passes 32. The error is about 2e-4 of
@@ -6,16 +6,18 @@
 //
 // A 32-bit word holds elements j and j + half of a stretch. The instruction adds their products.
 #include "simd.h"
-#include "training/multiply.h"
+#include "training/panels.h"
 #include "training/transpose.h"
 
 namespace transduce::training {
 namespace {
 
 constexpr float LENGTH = 32000;
-constexpr int WORDS = DEPTH / 2, TILE = 4;
+constexpr int WORDS = DEPTH / 2 + LANES, PANEL = 2 * LANES, TILE = 4;
 
 INLINE int least(int a, int b) { return a < b ? a : b; }
+
+INLINE int half_of(int depth) { return (depth + 2 * LANES - 1) / (2 * LANES) * LANES; }
 
 INLINE Bits words(Floats low, Floats high, Floats factor) {
     auto rounded = [&](Floats x) { return (Bits)fused(x, factor, splat(ROUNDER)); };
@@ -26,8 +28,10 @@ INLINE Bits words(Floats low, Floats high, Floats factor) {
 INLINE Floats unit_of(Floats squares) { return (Floats)_mm256_sqrt_ps(squares) * (1 / LENGTH); }
 INLINE Floats inverse(Floats unit) { return unit > 0.f ? 1.f / unit : Floats{}; }
 
-// Rows that lie along memory become [row][WORDS].
-void round_rows(View x, int rows, int depth, int half, float* out, float* units) {
+// Rows that lie along memory become [row][WORDS]: a unit at LANES − 1, and then the words.
+void round_rows(View x, int rows, int depth, float* out) {
+    const int half = half_of(depth);
+    out += LANES;
     float padded[DEPTH];
     for (int r = 0; r < rows; ++r, out += WORDS) {
         const float* row = x.from(r, 0).values;
@@ -42,16 +46,21 @@ void round_rows(View x, int rows, int depth, int half, float* out, float* units)
             high = fused(load(row + half + j), load(row + half + j), high);
         }
         const Floats unit = unit_of(splat(sum(low + high))), factor = inverse(unit);
-        units[r] = unit[0];
+        out[-1] = unit[0];
         for (int j = 0; j < half; j += LANES)
             store(out + j, words(load(row + j), load(row + half + j), factor));
     }
 }
 
-// Rows in either layout become [row / PANEL][half][PANEL].
-void round_panels(View x, int rows, int depth, int half, float* out, float* units) {
+size_t packed_size(int rows, int depth) {
+    return size_t(rows + PANEL - 1) / PANEL * PANEL * (1 + half_of(depth));
+}
+
+// Rows in either layout become [row / PANEL][1 + half][PANEL]: their units, and then the words.
+void round_panels(View x, int rows, int depth, float scale, float* out) {
+    const int half = half_of(depth);
     alignas(64) float panel[DEPTH * PANEL];
-    for (int r = 0; r < rows; r += PANEL) {
+    for (int r = 0; r < rows; r += PANEL, out += (1 + half) * PANEL) {
         const int count = least(PANEL, rows - r);
         const float* from = x.from(r, 0).values;
         if (count < PANEL || depth < 2 * half) std::memset(panel, 0, 2 * half * PANEL * 4);
@@ -76,33 +85,29 @@ void round_panels(View x, int rows, int depth, int half, float* out, float* unit
             }
         for (int v = 0; v < 2; ++v) {
             const Floats unit = unit_of(squares[v] + squares[v + 2]), factor = inverse(unit);
-            store(units + r + v * LANES, unit);
+            store(out + v * LANES, unit * scale);
             UNROLLED for (int i = v * LANES; i < size; i += PANEL)
-                store(out + r * half + i, words(load(panel + i), load(panel + size + i), factor));
+                store(out + PANEL + i, words(load(panel + i), load(panel + size + i), factor));
         }
     }
 }
 
-struct Block {
-    const float *a, *b, *a_units, *b_units, *shift;
-    int rows, half;
-    float* out;
-    size_t stride;
-    bool add, relu;
-};
-
 // All the rows of a block, against one panel of b. `IN_PANELS` is the layout of a.
 template <bool IN_PANELS>
-void strip(const Block p) {
+void strip(const float* all, const float* panel, int rows, int half, const Output out) {
     constexpr int DOWN = IN_PANELS ? 1 : WORDS, ALONG = IN_PANELS ? PANEL : 1;
-    for (int row = 0; row < p.rows; row += TILE) {
-        const float* a = p.a + (IN_PANELS ? row / PANEL * PANEL * p.half + row % PANEL : row * WORDS);
-        float* out = p.out + row * p.stride;
-        UNROLLED for (int r = 0; r < TILE; ++r) __builtin_prefetch(out + r * p.stride, 1);
+    const float* upcoming = panel + (1 + half) * PANEL;
+    for (int row = 0; row < rows; row += TILE) {
+        const float* units = all + (IN_PANELS ? row / PANEL * PANEL * (1 + half) + row % PANEL
+                                              : row * WORDS + LANES - 1);
+        const float *a = units + ALONG, *b = panel + PANEL;
+        float* tile = out.values + row * out.stride;
+        UNROLLED for (int r = 0; r < TILE; ++r)
+            __builtin_prefetch(tile + r * out.stride, 1);
         Bits sums[TILE][2] = {};
-        const float* b = p.b;
-        for (int left = p.half; left > 0; left -= 4) {
-            UNROLLED for (int step = 0; step < 4; ++step, a += ALONG, b += PANEL) {
+        for (int left = half; left > 0; left -= LANES, upcoming += PANEL) {
+            __builtin_prefetch(upcoming, 0, 2);
+            UNROLLED for (int step = 0; step < LANES; ++step, a += ALONG, b += PANEL) {
                 UNROLLED for (int r = 0; r < TILE; ++r) {
                     const __m256i x = _mm256_set1_epi32(load<int32_t>(a + r * DOWN));
                     sums[r][0] += (Bits)_mm256_madd_epi16(x, load<__m256i>(b));
@@ -114,54 +119,27 @@ void strip(const Block p) {
         }
         UNROLLED for (int r = 0; r < TILE; ++r) UNROLLED
             for (int v = 0; v < 2; ++v) {
-                if (row + r >= p.rows) break;
-                float* to = out + r * p.stride + v * LANES;
-                Floats y = __builtin_convertvector((Ints)sums[r][v], Floats) * p.a_units[row + r];
-                y = fused(y, load(p.b_units + v * LANES), load(p.shift + v * LANES));
-                if (p.add) y += load(to);
-                store(to, p.relu ? larger(Floats{}, y) : y);
+                if (row + r >= rows) break;
+                float* to = tile + r * out.stride + v * LANES;
+                Floats y = __builtin_convertvector((Ints)sums[r][v], Floats) * units[r * DOWN];
+                y = fused(y, load(panel + v * LANES), load(out.bias + v * LANES));
+                if (out.add) y += load(to);
+                store(to, out.relu ? larger(Floats{}, y) : y);
             }
     }
 }
 
-// A strip is PANEL wide, so the last few columns go by way of `spare`.
-void strip_of_width(Block p, int width, bool in_panels) {
-    const auto whole = in_panels ? strip<true> : strip<false>;
-    if (width >= PANEL) return whole(p);
-    float spare[ROWS][PANEL] = {}, *const out = p.out;
-    const size_t stride = p.stride, bytes = width * sizeof(float);
-    for (int r = 0; r < p.rows; ++r) std::memcpy(spare[r], out + r * stride, bytes);
-    p.out = spare[0], p.stride = PANEL;
-    whole(p);
-    for (int r = 0; r < p.rows; ++r) std::memcpy(out + r * stride, spare[r], bytes);
+void block(View a, const float* b, int rows, int columns, int depth, Output out, float* scratch) {
+    const bool in_panels = a.across != 1;
+    in_panels ? round_panels(a, rows, depth, 1, scratch) : round_rows(a, rows, depth, scratch);
+    over_panels<PANEL>(rows, columns, out, [&](int panel, Output part) {
+        const auto whole = in_panels ? strip<true> : strip<false>;
+        whole(scratch, b + panel * packed_size(PANEL, depth), rows, half_of(depth), part);
+    });
 }
 
 }  // namespace
 
-void Multiplication::run_in_int16(float* scratch) const {
-    float *shift = scratch, *b_units = shift + COLUMNS, *a_units = b_units + COLUMNS;
-    float *a_words = a_units + ROWS, *b_words = a_words + ROWS * WORDS;
-    const bool in_panels = a.across != 1;
-    for (int c = 0; c < n; c += COLUMNS)
-        for (int step = 0; step < k; step += DEPTH) {
-            const int columns = least(COLUMNS, n - c), depth = least(DEPTH, k - step);
-            const int half = (depth + 2 * LANES - 1) / (2 * LANES) * LANES;
-            round_panels(b.from(c, step), columns, depth, half, b_words, b_units);
-            for (int i = 0; i < columns; ++i) {
-                b_units[i] *= scale;
-                shift[i] = bias && step == 0 ? bias[c + i] : 0;
-            }
-            for (int r = 0; r < m; r += ROWS) {
-                const int rows = least(ROWS, m - r);
-                const auto round = in_panels ? round_panels : round_rows;
-                round(a.from(r, step), rows, depth, half, a_words, a_units);
-                for (int i = 0; i < columns; i += PANEL)
-                    strip_of_width({a_words, b_words + i * half, a_units, b_units + i, shift + i,
-                                    rows, half, out + r * out_stride + c + i, out_stride,
-                                    add || step, relu && step + depth == k},
-                                   columns - i, in_panels);
-            }
-        }
-}
+extern const Products int16_products = {packed_size, round_panels, block};
 
 }  // namespace transduce::training

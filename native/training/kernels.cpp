@@ -42,11 +42,12 @@ INLINE Moments moments_of(const float* x, int n, float epsilon) {
 
 void add_norm(const AddNorm& job, const float* x, const float* y, const float* bias, float* total,
               float* normed) {
-    const auto [first, last, n, dropout, gain, epsilon] = job;
-    for (size_t row = size_t(first) * n; row < size_t(last) * n; row += n) {
+    const auto [first, rows, n, dropout, gain, epsilon] = job;
+    const size_t before = size_t(first) * n;
+    for (size_t row = 0; row < size_t(rows) * n; row += n) {
         if (y)
             for (size_t i = row; i < row + n; i += LANES)
-                store(total + i, load(x + i) + dropped(load(y + i), i, dropout));
+                store(total + i, load(x + i) + dropped(load(y + i), before + i, dropout));
         if (!gain) continue;
         const float* s = (y ? total : x) + row;
         const auto [mean, factor] = moments_of(s, n, epsilon);
@@ -57,31 +58,49 @@ void add_norm(const AddNorm& job, const float* x, const float* y, const float* b
 }
 
 // With z the standardised row and u = gradient · gain, the row gets (u − mean u − z mean(u z)) / σ.
-void add_norm_backward(const AddNorm& job, const float* gradient, const float* total,
-                       float* for_sum, float* for_y, float* for_norm) {
-    const auto [first, last, n, dropout, gain, epsilon] = job;
-    for (size_t row = size_t(first) * n; row < size_t(last) * n; row += n) {
-        if (gain) {
-            const float *s = total + row, *g = gradient + row;
-            const auto [mean, factor] = moments_of(s, n, epsilon);
-            Floats u_sums = {}, uz_sums = {};
-            for (int i = 0; i < n; i += LANES) {
-                const Floats z = (load(s + i) - mean) * factor, u = load(g + i) * load(gain + i);
-                u_sums += u;
-                uz_sums = fused(u, z, uz_sums);
-                store(for_norm + i, fused(load(g + i), z, load(for_norm + i)));
-                store(for_norm + n + i, load(g + i) + load(for_norm + n + i));
-            }
-            const float u_mean = sum(u_sums) / n, uz_mean = sum(uz_sums) / n;
-            for (int i = 0; i < n; i += LANES) {
-                const Floats z = (load(s + i) - mean) * factor, u = load(g + i) * load(gain + i);
-                store(for_sum + row + i, (u - u_mean - z * uz_mean) * factor);
-            }
+void add_norm_backward(const AddNorm& job, const float* gradient, const float* total, float* for_x,
+                       bool add, float* for_y, float* for_norm) {
+    const auto [first, rows, n, dropout, gain, epsilon] = job;
+    auto pass_on = [&, before = size_t(first) * n, dropout = dropout](size_t i, Floats for_sum) {
+        if (for_x) store(for_x + i, add ? load(for_x + i) + for_sum : for_sum);
+        if (for_y) store(for_y + i, dropped(for_sum, before + i, dropout));
+    };
+    for (size_t row = 0; row < size_t(rows) * n; row += n) {
+        const float* g = gradient + row;
+        if (!gain) {
+            for (int i = 0; i < n; i += LANES) pass_on(row + i, load(g + i));
+            continue;
         }
-        if (for_y)
-            for (size_t i = row; i < row + n; i += LANES)
-                store(for_y + i, dropped(load((gain ? for_sum : gradient) + i), i, dropout));
+        const float* s = total + row;
+        const auto [mean, factor] = moments_of(s, n, epsilon);
+        Floats u_sums = {}, uz_sums = {};
+        for (int i = 0; i < n; i += LANES) {
+            const Floats z = (load(s + i) - mean) * factor, u = load(g + i) * load(gain + i);
+            u_sums += u;
+            uz_sums = fused(u, z, uz_sums);
+            store(for_norm + i, fused(load(g + i), z, load(for_norm + i)));
+            store(for_norm + n + i, load(g + i) + load(for_norm + n + i));
+        }
+        const float u_mean = sum(u_sums) / n, uz_mean = sum(uz_sums) / n;
+        for (int i = 0; i < n; i += LANES) {
+            const Floats z = (load(s + i) - mean) * factor, u = load(g + i) * load(gain + i);
+            pass_on(row + i, (u - u_mean - z * uz_mean) * factor);
+        }
     }
+}
+
+// Back through a linear layer's ReLU and bias
+
+void gate(const float* gradient, const float* activated, size_t size, float* out) {
+    size_t i = 0;
+    for (; i + LANES <= size; i += LANES)
+        store(out + i, load(activated + i) != 0.f ? load(gradient + i) : Floats{});
+    for (; i < size; ++i) out[i] = activated[i] != 0 ? gradient[i] : 0;
+}
+
+void sum_rows(const float* __restrict x, size_t rows, size_t n, float* __restrict total) {
+    for (size_t r = 0; r < rows; ++r, x += n)
+        for (size_t i = 0; i < n; ++i) total[i] += x[i];
 }
 
 // Attention. Its weights are kept as [key][query], so that a vector holds several queries and
@@ -211,6 +230,7 @@ float cross_entropy(float* x, int n, int target, float smoothing) {
 
 }  // namespace
 
-extern const Kernels TABLE = {add_norm, add_norm_backward, attend, attend_backward, cross_entropy};
+extern const Kernels TABLE = {add_norm, add_norm_backward, gate,         sum_rows,
+                              attend,   attend_backward,   cross_entropy};
 
 }  // namespace transduce::training

@@ -15,9 +15,9 @@ struct Dropout {
     float scale;
 };
 
-// Rows [first, last) of: sum = x + Dropout(y), then normed = LayerNorm(sum).
+// sum = x + Dropout(y), then normed = LayerNorm(sum). Dropout counts the rows from `first`.
 struct AddNorm {
-    int first, last, width;
+    int first, rows, width;
     Dropout dropout;
     const float* gain;  // null for no norm
     float epsilon;
@@ -40,9 +40,12 @@ struct Kernels {
     // Without y, the sum is x, and is not written.
     void (*add_norm)(const AddNorm&, const float* x, const float* y, const float* bias, float* sum,
                      float* normed);
-    // Without a norm, for_sum is not written. for_norm gains the gradients of gain, then bias.
-    void (*add_norm_backward)(const AddNorm&, const float* gradient, const float* sum,
-                              float* for_sum, float* for_y, float* for_norm);
+    // for_x is written, or gains if `add`. for_norm gains the gradients of gain, then bias.
+    void (*add_norm_backward)(const AddNorm&, const float* gradient, const float* sum, float* for_x,
+                              bool add, float* for_y, float* for_norm);
+    // Takes a gradient back through the ReLU that gave `activated`. `out` may be the gradient.
+    void (*gate)(const float* gradient, const float* activated, size_t size, float* out);
+    void (*sum_rows)(const float* x, size_t rows, size_t width, float* total);  // adds to total
     void (*attend)(const Head&, float* out);
     void (*attend_backward)(const Head&, const float* gradient, float* for_q, float* for_k,
                             float* for_v);

@@ -9,12 +9,14 @@ import pytest
 import torch
 from toys import VARIANTS, random_model
 
+from transduce.config import Recipe
 from transduce.corpus.batching import EncodedPairs
 from transduce.model import fused
 from transduce.model.fast import accelerate
 from transduce.model.products import outer_product, own_kernels, product, stacked_product, workshop
 from transduce.model.transformer import LayerNorm, ScaledDotProductAttention, causal_mask
 from transduce.training.loss import FusedLoss, batch_loss, plain_loss
+from transduce.training.optimizers import Optimizer
 
 _core = pytest.importorskip("transduce._core")
 
@@ -171,6 +173,19 @@ def test_no_gradient_depends_on_the_number_of_threads(kernels):
             batch_loss(model, random_batch(), 0.1).backward()
         gradients.append([parameter.grad for parameter in model.parameters()])
     torch.testing.assert_close(*gradients, atol=0, rtol=0)
+
+
+def test_muon_on_the_core_is_the_plain_one():
+    config = replace(VARIANTS["paper"], d_model=72, d_ff=300, d_k=5, d_v=36, decoder_layers=1)
+    recipe = Recipe(optimizer="muon", muon_rate=0.1, muon_decay=0.5)
+    ours, plain = (Optimizer(random_model(config), recipe, 0.01, torch.float32) for _ in "ab")
+    for step, scale in enumerate([0, 1e-6, 100, torch.inf, 1], 1):
+        plain.gradient.copy_(ours.gradient.normal_().mul_(scale))
+        ours.update(step, 0.5)
+        with ThreadPoolExecutor(1) as without_kernels:
+            without_kernels.submit(plain.update, step, 0.5).result()
+        assert_near(ours.weights, plain.weights)
+        assert_near(ours.mean, plain.mean)
 
 
 def test_arrays_that_do_not_fit_are_refused():

@@ -24,6 +24,7 @@ TINY = Settings(
     Recipe(
         steps=16_000,
         batch_tokens=4096,
+        micro_batch_tokens=8192,
         learning_rate=0.005,
         warmup_steps=2000,
         validate_every=250,

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from transduce.model.fast import FastAttention
 from transduce.model.packing import Packing, Spans, upload
+from transduce.model.taped import can_tape, run_stacks
 from transduce.model.transformer import (
     Decoder,
     Encoder,
@@ -27,15 +28,17 @@ def decode_rows(
 
     encoder, decoder = model.encoder, model.decoder
     x = embed(sources.tokens(source), model.source_matrix)
-    x, spans = _enter(encoder, x, Spans(sources, sources))
-    for layer in encoder.layers:
-        x = layer(x, spans)
-    caches, across = decoder.start(encoder.norm(x)), Spans(targets, sources)
-
     y = embed(targets.tokens(fed), model.embedding)
-    y, spans = _enter(decoder, y, Spans(targets, targets, causal=True))
+    x, within = _enter(encoder, x, Spans(sources, sources))
+    y, before = _enter(decoder, y, Spans(targets, targets, causal=True))
+    if can_tape(model, x, max(sources.longest, targets.longest)):
+        return run_stacks(model, x.squeeze(0), within, y.squeeze(0), before)
+
+    for layer in encoder.layers:
+        x = layer(x, within)
+    caches, across = decoder.start(encoder.norm(x)), Spans(targets, sources)
     for layer, cache in zip(decoder.layers, caches, strict=True):
-        y = layer(y, spans, cache, across)
+        y = layer(y, before, cache, across)
     return decoder.norm(y).squeeze(0)
 
 

@@ -1,4 +1,4 @@
-"""Parts that the paper does not have, and that published models (T5, Marian) need."""
+"""Parts that the paper does not have, and that published models (T5, Marian) or short runs need."""
 
 from collections.abc import Callable
 from functools import partial
@@ -15,6 +15,13 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu_tanh": partial(nn.functional.gelu, approximate="tanh"),
     "swish": nn.functional.silu,
 }
+
+
+def start_silent(model: nn.Module) -> None:
+    """Zero W^O and W_2, so that each sub-layer starts by adding nothing to its input."""
+    for name, weight in model.named_parameters():
+        if name.endswith(("w_o.weight", "w_2.weight")):
+            nn.init.zeros_(weight)
 
 
 class RMSNorm(nn.Module):

@@ -14,7 +14,7 @@ from transduce.model.packing import Packing
 from transduce.model.products import array, outer_product, product, workshop
 from transduce.model.transformer import Transformer
 
-CPU_LOGITS_AT_ONCE = 2**21  # few enough to stay in the processor's cache
+CPU_LOGITS_AT_ONCE = 2**22  # few enough to stay in the processor's cache
 GPU_LOGITS_AT_ONCE = 2**28
 
 
@@ -62,13 +62,13 @@ class FusedLoss(torch.autograd.Function):
         dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
         # Each part reads the whole matrix three times, so a wide one needs enough rows to pay.
         room = (CPU_LOGITS_AT_ONCE if x.is_cpu else GPU_LOGITS_AT_ONCE) // len(matrix)
-        rows = max(room, 2 * matrix.size(1))
+        count = -(-len(x) // max(room, 2 * matrix.size(1)))
         loss, for_x, for_matrix = matrix.new_zeros(()), [], torch.zeros_like(matrix)
         for_bias = None if bias is None else torch.zeros_like(bias)
         with torch.autocast(kind, enabled=False):
             x, matrix = x.to(dtype), matrix.to(dtype)
             bias = None if bias is None else bias.to(dtype)
-            for part, right in zip(x.split(rows), target.split(rows), strict=True):
+            for part, right in zip(x.chunk(count), target.chunk(count), strict=True):
                 value, gradient = cross_entropy(product(part, matrix, bias), right, eps)
                 loss += value
                 for_x.append(product(gradient, matrix.T))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from transduce.config import Recipe
-from transduce.model.products import stacked_product
+from transduce.model.products import array, stacked_product, workshop
 
 MUON_MOMENTUM = 0.95
 
@@ -20,12 +20,13 @@ class Optimizer:
 
     def __init__(self, model: nn.Module, recipe: Recipe, peak: float, dtype: torch.dtype) -> None:
         self.recipe, self.peak, self.dtype = recipe, peak, dtype
-        linear = {module.weight for module in model.modules() if isinstance(module, nn.Linear)}
+        layers = (module for module in model.modules() if isinstance(module, nn.Linear | nn.LSTM))
+        matrices = {p for layer in layers for p in layer.parameters() if p.ndim == 2}
         by_adam: dict[str, nn.Parameter] = {}
         by_muon: dict[torch.Size, dict[str, nn.Parameter]] = defaultdict(dict)  # by shape
         for name, p in model.named_parameters():
             if p.requires_grad:
-                muon = recipe.optimizer == "muon" and p in linear
+                muon = recipe.optimizer == "muon" and p in matrices
                 (by_muon[p.shape] if muon else by_adam)[name] = p
         groups = [by_adam, *by_muon.values()]
         self.shapes = list(by_muon)
@@ -44,21 +45,29 @@ class Optimizer:
                 self.state[f"square.{name}"] = self.square[place].view_as(p)
 
     @torch.no_grad()
-    def update(self, step: int, factor: float) -> Tensor:
+    def update(self, step: int, factor: float, loss: Tensor | float = 0) -> Tensor:
         """Make update number `step` (from 1), at `factor` times the peak rates.
 
-        Nothing changes unless the gradient is finite. That is decided on the device, so that the
-        host need not wait, and returned.
+        Nothing changes unless the gradient and its `loss` are finite. That is decided on the
+        device, so that the host need not wait, and returned.
         """
-        finite = torch.linalg.vector_norm(self.gradient).isfinite()
+        finite = (torch.linalg.vector_norm(self.gradient) + loss).isfinite()
         if self.gradient.is_mps and not finite:  # its Adam cannot decide
             return finite
         vectors = (vector.split(self.sizes) for vector in (self.weights, self.gradient, self.mean))
         (weights, gradient, mean), *muons = zip(*vectors, strict=True)
         self._adam(weights, gradient, mean, step, factor * self.peak, finite)
-        for shape, group in zip(self.shapes, muons, strict=True):
-            weights, gradient, mean = (vector.view(-1, *shape) for vector in group)
-            self._muon(weights, gradient, mean, factor * self.recipe.muon_rate, finite)
+        rate = factor * self.recipe.muon_rate
+        stacks = [
+            [vector.view(-1, *shape) for vector in group]
+            for shape, group in zip(self.shapes, muons, strict=True)
+        ]
+        if not (shop := workshop(self.weights)):
+            for weights, gradient, mean in stacks:
+                self._muon(weights, gradient, mean, rate, finite)
+        elif finite:
+            arrays = [tuple(map(array, stack)) for stack in stacks]
+            shop.muon(arrays, MUON_MOMENTUM, rate, self.recipe.muon_decay)
         return finite
 
     def _adam(

@@ -1,0 +1,18 @@
+// Muon's update of one matrix, which stays in one core's cache. optimizers.py has its plain twin.
+#pragma once
+
+#include "training/products.h"
+
+namespace transduce::training {
+
+struct Muon {
+    float *weights, *mean;
+    const float* gradient;
+    int outputs, inputs;
+    float momentum, rate, decay;
+
+    size_t scratch_size() const;
+    void run(const Products&, float* scratch) const;
+};
+
+}  // namespace transduce::training

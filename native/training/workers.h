@@ -1,0 +1,53 @@
+// Threads that take jobs as they come free, each with scratch memory of its own.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+#include "buffer.h"
+#include "threads.h"
+#include "training/kernels.h"
+#include "training/products.h"
+
+namespace transduce::training {
+
+class Workers {
+public:
+    Workers(const Products& products, const Kernels& kernels, int threads)
+        : products(products), kernels(kernels), pool_(threads), scratch_(threads) {}
+
+    // Calls job(i, scratch) for each i below `count`, with room for `scratch` floats.
+    template <class Job>
+    void run(size_t count, size_t scratch, Job job) {
+        std::lock_guard<std::mutex> lock(turn_);
+        for (Buffer<float>& own : scratch_) own.reserve(scratch);
+        pool_.run(count, 1, [&](size_t i, const Crew& crew) {
+#if defined(__x86_64__)  // tiny gradients are otherwise many times slower
+            const unsigned mode = _mm_getcsr(), flush_denormals = 0x8040;
+            _mm_setcsr(mode | flush_denormals);
+#endif
+            job(i, scratch_[crew.bench].data());
+#if defined(__x86_64__)
+            _mm_setcsr(mode);
+#endif
+        });
+    }
+
+    int threads() const { return pool_.threads; }
+
+    const Products& products;
+    const Kernels& kernels;
+    std::unique_ptr<Buffer<float>> spare;  // one tape's memory, for the next
+
+private:
+    Pool pool_;
+    std::vector<Buffer<float>> scratch_;
+    std::mutex turn_;
+};
+
+}  // namespace transduce::training
