@@ -76,6 +76,17 @@ def test_one_infinite_gradient_is_skipped_and_logged(run, monkeypatch, capsys):
     assert all(np.isfinite(weight).all() for weight in weights_in(run.newest).values())
 
 
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_an_infinite_loss_is_skipped_though_its_gradient_is_finite(
+    run, monkeypatch, capsys, optimizer
+):
+    batch_loss, gains = running.batch_loss, iter([0, 0, math.inf])
+    monkeypatch.setattr(running, "batch_loss", lambda *a, **k: batch_loss(*a, **k) + next(gains, 0))
+    assert run.train(steps=6, optimizer=optimizer) == 0
+    assert capsys.readouterr().err.count("for step 3 is not finite") == 1
+    assert all(math.isfinite(row["loss"]) for row in run.rows)
+
+
 def test_gradients_that_stay_infinite_end_the_run_and_spare_its_model(run, monkeypatch, capsys):
     assert run.train(steps=10) == 0
     good = run.outcome()

@@ -13,7 +13,7 @@ import torch
 from transduce import folder
 from transduce.config import Recipe
 from transduce.config.changes import apply
-from transduce.corpus.batching import Batch
+from transduce.corpus.batching import Batch, EncodedPairs
 from transduce.engines.pytorch import load_model
 from transduce.errors import TransduceError
 from transduce.folder import Description
@@ -21,6 +21,7 @@ from transduce.interchange.hub import require_prefix_fits
 from transduce.layout import count_parameters
 from transduce.model.fast import accelerate
 from transduce.model.transformer import Transformer
+from transduce.model.variants import start_silent
 from transduce.training import curves
 from transduce.training import plan as planning
 from transduce.training.briefing import Briefing
@@ -101,8 +102,7 @@ def _lead(request: Request, team: Team) -> None:
         )
     description = _describe(plan, data, known)
     Briefing(plan, description).send(team)
-    longest = min(plan.settings.training.max_length, description.config.length_limit)
-    pairs = encode_training(data, description.vocabulary, longest, hardware.threads)
+    pairs, longest = _encode(data, plan, description, hardware)
     if not stored and "max_source_length" not in changes:
         # A model is lost on inputs much longer than any that it was trained on.
         least = known.search.max_source_length if known else MIN_SOURCE_LIMIT
@@ -142,8 +142,7 @@ def _follow(request: Request, team: Team) -> None:
             "Give every machine the same files and the same command."
         )
     hardware = Hardware.of(recipe)
-    longest = min(recipe.max_length, description.config.length_limit)
-    pairs = encode_training(data, description.vocabulary, longest, hardware.threads)
+    pairs, _ = _encode(data, plan, description, hardware)
     with hardware.in_use(), deferred_interrupts() as interrupted:
         model = _build(plan, description, None).to(hardware.device)
         loss, optimizer = _learning(model, recipe, hardware)
@@ -180,6 +179,14 @@ def _describe(plan: Plan, data: Data, known: Description | None) -> Description:
     return Description(config, vocabulary, search, data.source_language, data.target_language)
 
 
+def _encode(
+    data: Data, plan: Plan, description: Description, hardware: Hardware
+) -> tuple[EncodedPairs, int]:
+    """The training pairs, and the most tokens that a side may have."""
+    longest = min(plan.settings.training.max_length, description.config.length_limit)
+    return encode_training(data, description.vocabulary, longest, hardware.threads), longest
+
+
 def _announce(plan: Plan, description: Description, hardware: str, resuming: bool) -> None:
     config, recipe = description.config, plan.settings.training
     budget = f"{recipe.steps:,} steps" if recipe.steps else f"{recipe.minutes:g} min"
@@ -203,10 +210,8 @@ def _build(plan: Plan, description: Description, init: Path | None) -> Transform
         model = load_model(config, folder.StoredWeights(init, config))
     else:
         model = accelerate(Transformer(config))
-        silent = recipe.silent_start and config.residual  # or nothing would get through
-        for name, parameter in model.named_parameters():
-            if silent and name.endswith(("w_o.weight", "w_2.weight")):
-                torch.nn.init.zeros_(parameter)
+        if recipe.silent_start and config.residual:  # or nothing would get through
+            start_silent(model)
     if "encoder" in recipe.freeze:
         model.encoder.requires_grad_(False)
     if "embeddings" in recipe.freeze:

@@ -75,7 +75,7 @@ class Stepper:
         gradient = self.team.add_up(self.optimizer.gradient)
         if scale != 1:
             gradient /= scale
-        finite = self.optimizer.update(int(step), factor)
+        finite = self.optimizer.update(int(step), factor, loss)
         self.pairs_seen += len(self.group)
         # A GPU is still at work on all of the above. Only after this does the host wait for it.
         self._fetch()

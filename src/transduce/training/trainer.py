@@ -149,7 +149,9 @@ class Trainer:
 
     def _skip(self) -> None:
         self.skips += 1
-        log.warning(f"The gradient for step {self.state.step + 1:,} is not finite: batch skipped.")
+        log.warning(
+            f"The loss or gradient for step {self.state.step + 1:,} is not finite: batch skipped."
+        )
         if self.skips >= MAX_SKIPS:
             raise self._divergence()
 

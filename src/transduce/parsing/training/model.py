@@ -15,7 +15,7 @@ from transduce.config import ModelConfig
 from transduce.corpus.batching import Batch, Indices
 from transduce.model.fast import accelerate
 from transduce.model.transformer import MultiHeadAttention, Transformer
-from transduce.model.variants import RelativePositions
+from transduce.model.variants import RelativePositions, start_silent
 from transduce.parsing.symbols import POINTERS, Symbols, pointer_rows, pointer_width
 from transduce.parsing.training.data import EncodedTrees
 from transduce.training.loss import batch_loss
@@ -73,10 +73,10 @@ def new_model(config: ModelConfig, symbols: Symbols) -> Transformer:
     width = pointer_width(config.d_model)
     table = cast(Tensor, model.source_embedding).mul_(FACTOR_SCALE)
     table[:, :width] = table[symbols.first_fact :, : POINTERS * width] = 0
-    for name, weight in model.named_parameters():
-        if config.pre_norm and (".w_o." in name or ".w_2." in name):
-            weight.zero_()
-            if name.startswith("encoder"):  # no layer may write over a word's place
+    if config.pre_norm:
+        start_silent(model)
+        for name, weight in model.encoder.named_parameters():
+            if ".w_o." in name or ".w_2." in name:  # no layer may write over a word's place
                 weight.register_hook(partial(_without_first, width))
     for name, attention in model.named_modules():
         if name.endswith("cross_attention") and width <= config.d_k:
