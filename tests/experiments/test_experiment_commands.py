@@ -14,6 +14,7 @@ from transduce import Translator
 from transduce.cli import app, main
 from transduce.experiments import cost
 from transduce.training.checkpoints import checkpoints
+from transduce.training.optimizers import Optimizer
 from transduce.training.trainer import Trainer
 
 QUICK = {
@@ -130,6 +131,20 @@ def test_rivals_resume_learn_and_take_their_best_rates(run, monkeypatch):
         assert row["perplexity"] < 100 and row["flops"] > 0
 
 
+def test_with_muon_each_rivals_two_rates_move_together(run, monkeypatch):
+    seen, start = [], Optimizer.__init__
+
+    def note(self, model, recipe, peak, dtype):
+        start(self, model, recipe, peak, dtype)
+        by_adam = [name for name in self.state if name.startswith("square.")]
+        assert self.shapes and not any(".weight_" in name for name in by_adam)  # an LSTM's
+        seen.append((peak, recipe.muon_rate))
+
+    monkeypatch.setattr(Optimizer, "__init__", note)
+    run("rivals", "--base", "quick", "--steps", 4, "--trials", 2, "--set", "muon_rate=0.01")
+    assert len(seen) == 9 and set(seen) == {(0.02, 0.01), (0.04, 0.02)}
+
+
 def test_layers_show_which_is_quadratic_and_resume(run):
     options = "--d-model", 8, "--heads", 2, "--window", 4, "--repeats", 1, "--threads", 1
     first, _ = run("layers", *options, "--longest", 256)
@@ -150,7 +165,7 @@ def test_layers_show_which_is_quadratic_and_resume(run):
         (["ablations", "--minutes", 0.01], "too little"),
         (["positions", "--steps", 0], "steps must be"),
         (["positions", "--longest", 99], "on both sides"),
-        (["rivals", "--set", "optimizer=muon"], "with Adam"),
+        (["rivals", "--set", "freeze=encoder"], "train whole"),
         (["layers", "--heads", 3], "multiple of heads"),
         (["layers", "--longest", 1], "longest must be"),
     ],

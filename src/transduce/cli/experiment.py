@@ -44,7 +44,7 @@ class Training:
     test: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None
     source_language: options.From = None
     target_language: options.To = None
-    base: Literal["small", "tiny", "base", "big"] = "small"
+    base: Literal["small", "quick", "tiny", "base", "big"] = "small"
     steps: int | None = None
     minutes: float | None = None
     config: Path | None = None

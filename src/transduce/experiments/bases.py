@@ -22,8 +22,31 @@ SMALL = Settings(
     ),
 )
 
+# The paper's model at an eighth of its width, and its schedule. Muon learns in three passes over
+# such a corpus what takes Adam many more.
+QUICK = Settings(
+    ModelConfig(
+        vocabulary_size=3000, encoder_layers=3, decoder_layers=3, d_model=64, d_ff=256, heads=4
+    ),
+    Recipe(
+        steps=1400,
+        batch_tokens=1024,
+        micro_batch_tokens=32_768,
+        group_by_length=False,
+        optimizer="muon",
+        muon_rate=0.02,
+        learning_rate=0.01,
+        warmup_steps=200,
+        validate_every=70,
+        valid_pairs=100,
+        precision="auto",
+    ),
+)
+
 # Every run takes all of its steps, so none may stop early.
-BASES = {"small": SMALL} | {name: apply(each, {"patience": 0}) for name, each in PRESETS.items()}
+BASES = {"small": SMALL, "quick": QUICK} | {
+    name: apply(each, {"patience": 0}) for name, each in PRESETS.items()
+}
 
 
 def stretched(settings: Settings, steps: int, fixed: Container[str] = ()) -> Settings:

@@ -40,8 +40,8 @@ def run(request: Request, trials: int) -> str:
     if not 1 <= trials <= MAX_TRIALS:
         raise TransduceError(f"--trials must be from 1 to {MAX_TRIALS}, not {trials}.")
     base = base_of(request)
-    if base.training.optimizer != "adam" or base.training.freeze:
-        raise TransduceError("The rivals all train whole, with Adam. Leave optimizer and freeze.")
+    if base.training.freeze:
+        raise TransduceError("The rivals all train whole. Leave out freeze.")
     study = Study(request, base)
     base = cost.sized(study, _plan(study, trials))
     if request.dry_run:
@@ -114,6 +114,14 @@ def _trial(base: Settings) -> Settings:
     return apply(stretched(base, steps), {"validate_every": steps, "average_last": 1})
 
 
+def _at_rate(settings: Settings, rate: float) -> Settings:
+    """Muon's rate, where it is used, keeps its ratio to Adam's."""
+    recipe, changes = settings.training, {"learning_rate": rate}
+    if recipe.optimizer == "muon":
+        changes["muon_rate"] = recipe.muon_rate * rate / peak_rate(recipe, settings.model.d_model)
+    return apply(settings, changes)
+
+
 def _train(study: Study, name: str, settings: Settings) -> tuple[Model, list[Result]]:
     """The model and its validations, of which there are none if it diverged."""
     recipe, model = settings.training, _build(name, settings)
@@ -135,13 +143,13 @@ def _complete(study: Study, base: Settings, name: str, trials: int) -> Result:
         return stored
 
     def perplexity(rate: float) -> float:
-        _, validations = _train(study, name, apply(_trial(base), {"learning_rate": rate}))
+        _, validations = _train(study, name, _at_rate(_trial(base), rate))
         return validations[-1]["valid_perplexity"] if validations else math.inf
 
     rate = peak_rate(base.training, base.model.d_model)
     tried = best_rate(rate, trials, perplexity) if trials > 1 else {}
     rate = min(tried, key=tried.__getitem__, default=rate)
-    model, validations = _train(study, name, apply(base, {"learning_rate": rate}))
+    model, validations = _train(study, name, _at_rate(base, rate))
     a_token = flops_a_token(model)
     curve = [
         {"step": v["step"], "seconds": v["seconds"], "flops": a_token * v["target_tokens"]}
