@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# The paper's experiments on Multi30k: hours on a CPU. Run it again to go on after an interruption.
+# The paper's experiments on Multi30k. Run it again to go on after an interruption.
 # Arguments go to the three that train, as in: recipes/experiments.sh --dry-run
 set -euo pipefail
 data=${TRANSDUCE_DATA:?set TRANSDUCE_DATA to the folder that holds multi30k}/multi30k
-corpus=("$data"/train.{en,de} --valid "$data"/val.{en,de} --test "$data"/test_2016_flickr.{en,de})
+common=("$data"/train.{en,de} --valid "$data"/val.{en,de} --test "$data"/test_2016_flickr.{en,de}
+  --base quick --set threads=1 "$@")
 
-for experiment in rivals positions ablations; do
-  transduce experiment $experiment "${corpus[@]}" "$@"
-done
+transduce experiment ablations "${common[@]}" --rows "$(dirname "$0")/ablation-rows.toml"
+# The rivals have nothing like a silent start, so the Transformer goes without.
+transduce experiment rivals "${common[@]}" --set silent_start=false
+transduce experiment positions "${common[@]}"
 [[ " $* " == *" --dry-run "* ]] || transduce experiment layers

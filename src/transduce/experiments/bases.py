@@ -22,8 +22,8 @@ SMALL = Settings(
     ),
 )
 
-# The paper's model at an eighth of its width, and its schedule. Muon learns in three passes over
-# such a corpus what takes Adam many more.
+# The paper's model at an eighth of its width, on its schedule. Muon and a silent start are not the
+# paper's: with them, three passes over such a corpus are enough to translate.
 QUICK = Settings(
     ModelConfig(
         vocabulary_size=3000, encoder_layers=3, decoder_layers=3, d_model=64, d_ff=256, heads=4
@@ -33,6 +33,7 @@ QUICK = Settings(
         batch_tokens=1024,
         micro_batch_tokens=32_768,
         group_by_length=False,
+        silent_start=True,
         optimizer="muon",
         muon_rate=0.02,
         learning_rate=0.01,

@@ -21,6 +21,7 @@ from transduce.experiments.runs import diverged, history
 from transduce.experiments.study import Request, Study, base_of
 from transduce.model.fast import accelerate
 from transduce.model.transformer import Transformer
+from transduce.model.variants import start_silent
 from transduce.training.schedule import peak_rate
 
 log = logging.getLogger("transduce")
@@ -106,7 +107,10 @@ def _scores(study: Study, base: Settings, name: str, trials: int) -> Path:
 def _build(name: str, settings: Settings) -> Model:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.training.seed)
-        return accelerate(MODELS[name](settings.model))
+        model = accelerate(MODELS[name](settings.model))
+    if settings.training.silent_start and settings.model.residual:  # only a Transformer can
+        start_silent(model)
+    return model
 
 
 def _trial(base: Settings) -> Settings:
