@@ -28,7 +28,7 @@ find_package(Threads REQUIRED)
 add_library(engine STATIC
   native/decoding.cpp native/dispatch.cpp native/forward.cpp native/matrix.cpp native/model.cpp
   native/output.cpp native/threads.cpp native/training/multiply.cpp native/training/muon.cpp
-  native/training/playing.cpp native/training/recording.cpp)
+  native/training/playing.cpp native/training/recording.cpp native/training/tables.cpp)
 target_include_directories(engine PUBLIC native)
 target_link_libraries(engine PUBLIC Threads::Threads)
 # Only the fusing that the code asks for: a row's result must not depend on the loop it fell in.
@@ -55,7 +55,7 @@ function(add_kernels name)
   target_compile_definitions(${name} PRIVATE SET_${name} SET_NAME="${name}" TABLE=${name}_kernels
     PRODUCTS=${name}_products)
   target_sources(engine PRIVATE $<TARGET_OBJECTS:${name}>)
-  target_compile_definitions(engine PUBLIC HAS_${name})
+  target_compile_definitions(engine PRIVATE HAS_${name})
 endfunction()
 
 function(add_training_kernels name)

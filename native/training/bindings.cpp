@@ -6,19 +6,15 @@
 
 #include <numeric>
 
-#include "dispatch.h"
 #include "training/arrays.h"
 #include "training/multiply.h"
 #include "training/muon.h"
+#include "training/tables.h"
 #include "training/workers.h"
 
 using namespace nb::literals;
 
 namespace transduce::training {
-
-extern const Kernels portable_training, avx2_training;
-extern const Products portable_products, avx2_products, avx512_vnni_products, neon_dot_products,
-    int16_products;
 
 void bind_tape(nb::module_& m);
 
@@ -35,29 +31,6 @@ View view(const Strided& array, size_t index) {
     const int64_t across = array.shape(2) > 1 ? array.stride(2) : 1;
     require(down >= 0 && across >= 0 && (down == 1 || across == 1), "one stride must be 1");
     return {array.data() + int64_t(index) * array.stride(0), size_t(down), size_t(across)};
-}
-
-const Kernels& kernels_for([[maybe_unused]] const std::string& name) {
-#if defined(__x86_64__)
-    if (name.rfind("avx", 0) == 0) return avx2_training;
-#endif
-    return portable_training;
-}
-
-const Products& products_for(const std::string& name, bool int16) {
-    kernels_named(name);  // refuses one that this processor lacks
-    require(!int16 || name.rfind("avx", 0) == 0, "int16 needs AVX2");
-#if defined(__x86_64__)
-    if (int16) return int16_products;
-    if (name == "avx2" || name == "avx_vnni") return avx2_products;
-#endif
-#ifdef HAS_avx512_vnni
-    if (name == "avx512_vnni") return avx512_vnni_products;
-#endif
-#ifdef HAS_neon_dot
-    if (name == "neon_dot") return neon_dot_products;
-#endif
-    return portable_products;
 }
 
 class Workshop : public Workers {

@@ -9,6 +9,8 @@
 
 #include "dispatch.h"
 #include "matrix.h"
+#include "training/multiply.h"
+#include "training/tables.h"
 
 using namespace transduce;
 using Floats = std::vector<float>;
@@ -239,6 +241,44 @@ void check_attention(const Kernels& k, int count, int d_k, int d_v, bool halves,
     }
 }
 
+// Training's products: both layouts of each operand, b packed ahead or not, and a aᵀ.
+void check_training(const Kernels& k, bool int16, size_t m, size_t n, size_t depth) {
+    using training::Multiplication, training::View;
+    const training::Products& products = training::products_for(k.name, int16);
+    const float spread = std::pow(depth, -0.25), tolerance = int16 ? 2e-3 : 1e-5;
+    const Floats a = noise(m * depth, spread), b = noise(n * depth, spread), bias = noise(n);
+    Floats scratch(Multiplication::SCRATCH);
+    auto dot = [&](View x, size_t i, View y, size_t j) {
+        double total = 0;
+        for (size_t step = 0; step < depth; ++step)
+            total += double(*x.from(i, step).values) * *y.from(j, step).values;
+        return total;
+    };
+    for (View x : {View{a.data(), depth, 1}, View{a.data(), 1, m}}) {
+        for (View y : {View{b.data(), depth, 1}, View{b.data(), 1, n}}) {
+            Floats added(m * n, 1), activated(m * n);
+            Multiplication p = {x,          y, {added.data(), n, nullptr, true}, int(m), int(n),
+                                int(depth), 2};
+            for (const Multiplication& part : p.parts(3)) part.run(products, scratch.data());
+            Floats packed(p.packed_size(products));
+            p.out = {activated.data(), n, bias.data(), false, true};
+            p.pack(products, packed.data());
+            p.run_packed(products, packed.data(), scratch.data());
+            for (size_t i = 0; i < m * n; ++i) {
+                const double wanted = 2 * dot(x, i / n, y, i % n);
+                expect(k, "training product", added[i], 1 + wanted, tolerance);
+                expect(k, "packed product", activated[i], std::max(0.0, wanted + bias[i % n]),
+                       tolerance);
+            }
+        }
+        Floats gram(m * m);
+        Multiplication{x, x, {gram.data(), m}, int(m), int(m), int(depth)}.run_symmetric(
+            products, scratch.data());
+        for (size_t i = 0; i < m * m; ++i)
+            expect(k, "symmetric product", gram[i], dot(x, i / m, x, i % m), tolerance);
+    }
+}
+
 }  // namespace
 
 int main() {
@@ -252,6 +292,12 @@ int main() {
                 check_attention(*k, n, 16, 112, flag, n % 2);
                 check_attention(*k, n, 80, 16, flag, !(n % 2));
             }
+        }
+        for (bool int16 : {false, true}) {
+            if (int16 && k->name != std::string("avx2")) continue;
+            for (int m = 1; m <= 7; ++m) check_training(*k, int16, m, 11 * m - 10, 3 * m - 2);
+            check_training(*k, int16, 101, 70, 300);
+            check_training(*k, int16, 290, 261, 9);
         }
         std::printf("checked %s\n", k->name);
     }
