@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from runs import PROGRAM, Run
 
-from transduce.training.progress import clock
+from transduce.training.progress import clock, describe
 
 PATIENCE_SECONDS = 120
 
@@ -50,3 +50,9 @@ def test_a_terminal_gets_a_bar_and_its_closing_saves_the_run(tmp_path):
 @pytest.mark.parametrize(("seconds", "shown"), [(0, "0:00"), (59.6, "1:00"), (3725, "1:02:05")])
 def test_time_is_shown_as_on_a_clock(seconds, shown):
     assert clock(seconds) == shown
+
+
+def test_a_huge_perplexity_stays_short():
+    metrics = {"valid_bleu": 0.05, "valid_perplexity": 2.44e190}
+    assert describe(metrics) == "BLEU 0.05, perplexity 2.4e+190"
+    assert describe({"valid_perplexity": 1234.5}) == "perplexity 1,234.50"

@@ -5,7 +5,7 @@ of it on one thread. So this walks the layers once, to record them on native/tra
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -55,7 +55,7 @@ class Recorder:
     def __init__(self, x: Tensor, y: Tensor, sources: Spans, targets: Spans) -> None:
         from transduce._core import Tape
 
-        self.shop: Any = workshop(x)
+        self.shop = cast(Any, workshop(x))
         self.core = Tape(self.shop, sources.queries.starts, targets.queries.starts)
         self.tensors: list[Tensor] = []  # in the order of their gradients
         self.inputs = self.core.input(self.use(x), False), self.core.input(self.use(y), True)

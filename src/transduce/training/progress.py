@@ -79,7 +79,11 @@ class Progress:
 
 
 def describe(metrics: Mapping[str, float]) -> str:
-    return ", ".join(f"{NAMES.get(name, name)} {value:,.2f}" for name, value in metrics.items())
+    """A model that has gone wrong may have a perplexity of hundreds of digits."""
+    return ", ".join(
+        f"{NAMES.get(name, name)} {value:{',.2f' if value < 1e9 else '.1e'}}"
+        for name, value in metrics.items()
+    )
 
 
 def clock(seconds: float) -> str:
