@@ -33,7 +33,7 @@ def assert_same_loss(found, expected, wanted, tolerance=1e-4):
 @pytest.mark.parametrize("loss", [plain_loss, FusedLoss.apply], ids=["plain", "fused"])
 @pytest.mark.parametrize(("biased", "smoothing"), [(False, 0.0), (False, 0.1), (True, 0.3)])
 def test_the_loss_and_its_gradients_equal_pytorchs(loss, biased, smoothing):
-    tokens, rows = 600, 5000
+    tokens, rows = 901, 5000
     assert tokens * rows > CPU_LOGITS_AT_ONCE and 128 * rows * 32 > ONEDNN_FROM
     given = inputs(tokens, rows, biased)
     expected = pytorchs_loss(*given, smoothing)
