@@ -49,6 +49,12 @@ Multiplication Tape::linear_of(int i, bool back) const {
             int(outputs)};
 }
 
+AddNorm Tape::add_norm_of(int i, const Chunk& chunk) const {
+    const Step& step = steps_[i];
+    const auto [first, rows] = span(i, chunk);
+    return {first, rows, values_[i].width, step.dropout, step.weight, step.epsilon};
+}
+
 // Calls use(head, its place among the chunk's queries, and among its keys), counted in heads.
 template <class Use>
 void Tape::over_heads(int i, const Chunk& chunk, Use use) const {
@@ -79,17 +85,16 @@ void Tape::over_heads(int i, const Chunk& chunk, Use use) const {
 
 void Tape::forward_step(const Workers& workers, int i, const Chunk& chunk) const {
     const Step& step = steps_[i];
-    const auto [first, rows] = span(i, chunk);
+    const int rows = span(i, chunk).second;
     float *x = data(step.in[0], chunk), *out = data(i, chunk);
     if (step.kind == Step::linear) {
         Multiplication p = linear_of(i, false);
         p.a.values = x, p.out.values = out, p.m = rows;
         p.run_packed(workers.products, step.packed, chunk.scratch);
     } else if (step.kind == Step::add_norm) {
-        const AddNorm job = {first,        rows,        values_[i].width,
-                             step.dropout, step.weight, step.epsilon};
         float* sum = step.sum ? rows_in({step.sum}, i, chunk) : out;
-        workers.kernels.add_norm(job, x, data(step.in[1], chunk), step.bias, sum, out);
+        workers.kernels.add_norm(add_norm_of(i, chunk), x, data(step.in[1], chunk), step.bias, sum,
+                                 out);
     } else if (step.kind == Step::attention) {
         over_heads(i, chunk, [&](const Head& h, size_t n, size_t) {
             workers.kernels.attend(h, out + n * h.d_v);
@@ -99,7 +104,7 @@ void Tape::forward_step(const Workers& workers, int i, const Chunk& chunk) const
 
 void Tape::backward_step(const Workers& workers, int i, const Chunk& chunk) const {
     const Step& step = steps_[i];
-    const auto [first, rows] = span(i, chunk);
+    const int rows = span(i, chunk).second;
     float *g = gradient(i, chunk), *share = chunk.shares + step.shares_at;
     float *for_0 = gradient(step.in[0], chunk), *for_1 = gradient(step.in[1], chunk);
     std::fill_n(share, step.vector_size, 0.f);
@@ -110,11 +115,9 @@ void Tape::backward_step(const Workers& workers, int i, const Chunk& chunk) cons
         p.a.values = g, p.out.values = for_0, p.m = rows;
         p.run_packed(workers.products, step.packed, chunk.scratch);
     } else if (step.kind == Step::add_norm) {
-        const AddNorm job = {first,        rows,        values_[i].width,
-                             step.dropout, step.weight, step.epsilon};
         const float* sum = step.sum ? rows_in({step.sum}, i, chunk) : data(step.in[0], chunk);
         const bool add = values_[step.in[0]].last_reader != i;
-        workers.kernels.add_norm_backward(job, g, sum, for_0, add, for_1, share);
+        workers.kernels.add_norm_backward(add_norm_of(i, chunk), g, sum, for_0, add, for_1, share);
     } else if (step.kind == Step::attention) {
         float* for_2 = gradient(step.in[2], chunk);
         over_heads(i, chunk, [&](const Head& h, size_t n, size_t m) {

@@ -79,6 +79,7 @@ private:
     float* data(int value, const Chunk&) const;
     float* gradient(int value, const Chunk&) const;
     Multiplication linear_of(int step, bool back) const;
+    AddNorm add_norm_of(int step, const Chunk&) const;
     template <class Use>
     void over_heads(int step, const Chunk&, Use) const;
     void forward_step(const Workers&, int step, const Chunk&) const;

@@ -15,6 +15,16 @@ from transduce.model.products import array, outer_product, product, workshop
 Gradients = tuple[Tensor | None, ...]
 
 
+def dropout_seed(p: float) -> int:
+    """The core hashes this into a mask. Without dropout, no random number is spent."""
+    return int(torch.randint(2**32, ())) if p else 0
+
+
+def padded_bias(bias: Tensor | None, spare: int) -> Tensor | None:
+    """Attention's kernel reads whole vectors, and so past both ends of a bias."""
+    return None if bias is None else torch.nn.functional.pad(bias, (spare, spare))
+
+
 class Linear(torch.autograd.Function):
     """x Wᵀ + b, and then perhaps a ReLU."""
 
@@ -60,7 +70,7 @@ class AddNorm(torch.autograd.Function):
         epsilon: float = 0,
     ) -> Tensor:
         context.shop = shop = cast(Any, workshop(x))
-        context.dropout = p, int(torch.randint(2**32, ())) if p else 0
+        context.dropout = p, dropout_seed(p)
         context.epsilon, context.added = epsilon, y is not None
         total = None if y is None else torch.empty_like(x)
         normed = None if gain is None else torch.empty_like(x)
@@ -108,8 +118,7 @@ class Attention(torch.autograd.Function):
     ) -> Tensor:
         context.shop = shop = cast(Any, workshop(q))
         context.sentences = query_starts, key_starts, causal
-        if bias is not None:  # the kernel reads whole vectors
-            bias = torch.nn.functional.pad(bias, (shop.width_step, shop.width_step))
+        bias = padded_bias(bias, shop.width_step)
         context.save_for_backward(q, k, v, bias)
         out = q.new_empty(len(q), *v.shape[1:])
         shop.attend(*map(array, (q, k, v, bias)), *context.sentences, array(out), *[None] * 4)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from transduce.model.fast import LONGEST_FUSED
+from transduce.model.fused import dropout_seed, padded_bias
 from transduce.model.packing import Spans
 from transduce.model.products import array, workshop
 from transduce.model.transformer import LayerNorm, Transformer
@@ -66,16 +67,14 @@ class Recorder:
         return array(tensor)
 
     def padded(self, spans: Spans) -> Tensor | None:
-        """The kernel reads whole vectors of a bias."""
-        bias, spare = spans.bias_by_offset, self.shop.width_step
-        return None if bias is None else nn.functional.pad(bias, (spare, spare))
+        return padded_bias(spans.bias_by_offset, self.shop.width_step)
 
     def linear(self, x: Value, linear: nn.Linear, relu: bool = False) -> Value:
         return self.core.linear(x, self.use(linear.weight), self.use(linear.bias), relu)
 
     def norm(self, x: Value, norm: Any, y: Value | None = None, p: float = 0) -> Value:
         """Norm(x + Dropout(y)). Either y or the norm may be missing."""
-        seed = int(torch.randint(2**32, ())) if p else 0
+        seed = dropout_seed(p)
         if isinstance(norm, LayerNorm):
             gain, bias = self.use(norm.weight), self.use(norm.bias)
             return self.core.add_norm(x, y, p, seed, gain, bias, norm.epsilon)
