@@ -1,43 +1,41 @@
 """The settings that an experiment starts from."""
 
 from collections.abc import Container
+from dataclasses import replace
 
 from transduce.config import ModelConfig, Recipe, Settings
 from transduce.config.changes import apply
 from transduce.config.presets import PRESETS
 
-# The paper's model and recipe, shrunk to about seven epochs of a corpus like Multi30k.
+# The paper's model and recipe, shrunk until a corpus like Multi30k converges in a quarter of
+# an hour. As `tiny` does, it needs small first weights and batches of mixed lengths.
 SMALL = Settings(
     ModelConfig(
         vocabulary_size=4000, encoder_layers=3, decoder_layers=3, d_model=128, d_ff=256, heads=4
     ),
     Recipe(
-        steps=4000,
+        steps=8000,
         batch_tokens=1024,
-        learning_rate=0.002,
-        warmup_steps=800,
-        validate_every=100,
-        valid_pairs=100,
-        precision="float32",
+        micro_batch_tokens=8192,
+        group_by_length=False,
+        init_gain=0.6,
+        learning_rate=0.003,
+        warmup_steps=400,
+        validate_every=250,
+        valid_pairs=200,
     ),
 )
 
-# The paper's model at an eighth of its width, on its schedule. Muon and `silent_start` are not the
-# paper's: with them, three epochs of such a corpus are enough to translate.
+# The same at half the width, for a first look in about a minute.
 QUICK = Settings(
     ModelConfig(
         vocabulary_size=3000, encoder_layers=3, decoder_layers=3, d_model=64, d_ff=256, heads=4
     ),
-    Recipe(
+    replace(
+        SMALL.training,
         steps=1400,
-        batch_tokens=1024,
-        micro_batch_tokens=32_768,
-        group_by_length=False,
-        silent_start=True,
-        optimizer="muon",
-        muon_rate=0.02,
-        learning_rate=0.01,
-        warmup_steps=200,
+        learning_rate=0.005,
+        warmup_steps=300,
         validate_every=70,
         valid_pairs=100,
     ),
