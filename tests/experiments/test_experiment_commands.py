@@ -146,6 +146,9 @@ def test_rivals_resume_learn_and_take_their_best_rates(run, monkeypatch):
         assert row["rate"] == min(row["trials"], key=lambda t: t["valid_perplexity"])["rate"]
         assert [point["step"] for point in row["curve"]] == [4, 8]
         assert row["perplexity"] < 100 and row["flops"] > 0
+        bands = [band for band in result["by_length"] if band["name"] == row["name"]]
+        assert len(bands) > 1 and sum(band["pairs"] for band in bands) == len(TEST)
+    assert "| Source tokens |" in said and "plain backend" not in said
 
 
 def test_with_muon_each_rivals_two_rates_move_together(run, monkeypatch):
@@ -158,7 +161,7 @@ def test_with_muon_each_rivals_two_rates_move_together(run, monkeypatch):
         seen.append((peak, recipe.muon_rate))
 
     monkeypatch.setattr(Optimizer, "__init__", note)
-    run("rivals", "--base", "quick", "--steps", 4, "--trials", 2, "--set", "muon_rate=0.01")
+    run("rivals", "--steps", 4, "--trials", 2, "--set", "optimizer=muon")
     assert len(seen) == 3 + 9 and set(seen) == {(0.02, 0.01), (0.04, 0.02)}  # three to time them
 
 

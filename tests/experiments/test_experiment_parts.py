@@ -9,15 +9,19 @@ from torch.utils.flop_counter import FlopCounterMode
 from toys import SMALL, toy_pairs
 
 from transduce import TransduceError
+from transduce.backends.plain import PlainBackend
 from transduce.config.changes import apply
+from transduce.corpus.batching import EncodedPairs
 from transduce.experiments import distance
 from transduce.experiments.baselines.adapters import BaselineEngine
+from transduce.experiments.baselines.backend import BaselineBackend
 from transduce.experiments.baselines.models import (
     Convolutional,
     Recurrent,
     match_parameter_count,
     num_parameters,
 )
+from transduce.experiments.harness import length_bands
 from transduce.experiments.harness.bases import BASES, with_steps
 from transduce.experiments.harness.rows import built_in_rows, read_rows
 from transduce.experiments.harness.significance import compare
@@ -26,6 +30,7 @@ from transduce.experiments.rivals import flops_per_token, search_rates
 from transduce.model.transformer import Transformer
 from transduce.modelfolder.shapes import count_parameters
 from transduce.search.beam import Options, Tokens, beam_search
+from transduce.training.loss import smoothed_cross_entropy
 
 # Table 3's column of parameters, in millions.
 PRINTED = {
@@ -122,6 +127,31 @@ def test_a_baselines_search_in_batches_scores_as_one_unpadded_pass_does(kind):
         for each in hypotheses:
             scored = engine.score(source, [2, *each.ids], [*each.ids, 3])
             assert each.log_prob == pytest.approx(scored.log_probs.sum(), abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", [Recurrent, Convolutional])
+def test_a_baseline_has_the_same_gradient_on_the_core_as_in_pytorch(kind):
+    torch.manual_seed(0)
+    model, pairs = kind(SMALL, 12).eval(), [([5, 6, 7, 3], [8, 3]), ([9, 3], [4, 5, 6, 7, 3])]
+    batch, found = EncodedPairs(pairs, start=2).batch(np.arange(2)), []
+    for backend in (PlainBackend(model, smoothed_cross_entropy), BaselineBackend(model)):
+        model.zero_grad()
+        losses = backend.backward(batch, 0.1, 0.5), backend.loss(batch, 0)
+        found.append([*losses, *(parameter.grad for parameter in model.parameters())])
+    torch.testing.assert_close(*found, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "sizes"),
+    [
+        (range(1, 101), {"1 to 10": 10, "11 to 50": 40, "51 to 100": 50}),
+        ([7] * 30, {"7 to 7": 30}),
+        ([99], {"99 to 99": 1}),
+    ],
+)
+def test_a_band_of_few_pairs_joins_its_neighbour(lengths, sizes):
+    bands = length_bands.split(np.array(lengths), [10, 20, 50, 90])
+    assert {name: len(pairs) for name, pairs in bands.items()} == sizes
 
 
 def test_flops_are_near_to_pytorchs_count():

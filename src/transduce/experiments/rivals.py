@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from torch import nn
 
@@ -17,8 +18,7 @@ from transduce.engines.torch import TorchEngine, load_weights
 from transduce.errors import TransduceError
 from transduce.experiments.baselines import models
 from transduce.experiments.baselines.adapters import BaselineEngine, BaselineTask
-from transduce.experiments.harness import budget, report, significance
-from transduce.experiments.harness.bases import with_steps
+from transduce.experiments.harness import budget, length_bands, report, significance
 from transduce.experiments.harness.context import Experiment, ExperimentOptions, ExperimentTask
 from transduce.experiments.harness.report import Result, cell
 from transduce.training.schedule import peak_rate
@@ -34,7 +34,8 @@ TASKS: dict[str, Callable[[Experiment], ExperimentTask]] = {
 }
 PAPER = ["base: 27.3 at 3.3e18", "GNMT + RL: 24.6 at 2.3e19", "ConvS2S: 25.16 at 9.6e18"]
 FIELDS = "parameters", "rate", "trials", "curve", "seconds", "flops", "perplexity", "translations"
-TRIAL_SHARE = 0.25  # of a run's steps
+TRIAL_SHARE = 0.25  # of a run's steps, at most
+EDGES = (0.25, 0.5, 0.75, 0.9)  # of the bands, as quantiles of the sources' lengths
 MAX_TRIALS = 12
 
 
@@ -65,7 +66,11 @@ def run(options: ExperimentOptions, trials: int) -> str:
         {"name": name, **score, **result, "paper": paper}
         for name, score, result, paper in zip(TASKS, scores, results, PAPER, strict=True)
     ]
+    lengths = length_bands.token_counts(experiment)[:, 0]
+    bands = length_bands.split(lengths, np.quantile(lengths, EDGES).tolist())
+    by_length, _ = length_bands.score(experiment, dict(zip(TASKS, systems, strict=True)), bands)
     content = experiment.metadata(base) | {"signature": signature, "rows": rows}
+    content["by_length"] = by_length
     return report.write_report(options.out, "rivals", content, _page(content), _plot(content))
 
 
@@ -90,8 +95,11 @@ def flops_per_token(model: nn.Module) -> int:
 
 
 def _trial(base: Settings) -> Settings:
-    steps = max(1, round(TRIAL_SHARE * (base.training.steps or 0)))
-    return apply(with_steps(base, steps), {"validate_every": steps, "average_last": 1})
+    """The run's warm-up, and twice as long again. A shorter warm-up would favour low rates."""
+    recipe = base.training
+    steps = max(1, min(3 * recipe.warmup_steps, round(TRIAL_SHARE * (recipe.steps or 0))))
+    changes = {"steps": steps, "warmup_steps": min(recipe.warmup_steps, -(-steps // 2))}
+    return apply(base, changes | {"validate_every": steps, "average_last": 1})
 
 
 def _train(
@@ -163,19 +171,35 @@ def _page(content: Result) -> list[str]:
     return [
         report.describe_training(content),
         report.table([*header, "Rates tried (chosen)", "The paper's BLEU and FLOPs"], lines),
-        f"{significance.EXPLANATION} Seconds depend on kernels too: the Transformer has its own, "
-        "and the rivals have PyTorch's. FLOPs are 6 × the weights of matrix products × the target "
-        f"tokens trained on. The paper's figures are for WMT. Ours are `{content['signature']}`.",
+        f"{significance.EXPLANATION} Seconds depend on kernels too: the rivals share the "
+        "Transformer's matmuls and loss on one CPU thread, and otherwise have PyTorch's. FLOPs are "
+        "6 × the weights of matrix products × the target tokens trained on. The paper's figures "
+        f"are for WMT. Ours are `{content['signature']}`.",
+        _by_length(content["by_length"]),
+        "Each cell has BLEU and, in brackets, the translations' length over the references'.",
     ]
 
 
+def _by_length(rows: list[Result]) -> str:
+    lines: dict[str, list[object]] = {}
+    for row in rows:
+        ratio = "" if row["length_ratio"] is None else f" ({row['length_ratio']:.0%})"
+        line = lines.setdefault(row["tokens"], [row["tokens"], row["pairs"]])
+        line.append(significance.bleu_cell(row) + ratio)
+    return report.table(["Source tokens", "Pairs", *TASKS], lines.values())
+
+
 def _plot(content: Result) -> Figure:
-    figure = Figure((10, 4), layout="constrained")
+    figure = Figure((13, 4), layout="constrained")
+    *curves, by_length = figure.subplots(1, 3)
+    curves[1].sharey(curves[0])
     costs = {"seconds": "Seconds of training", "flops": "FLOPs of training"}
-    for axes, key in zip(figure.subplots(1, 2, sharey=True), costs, strict=True):
+    for axes, key in zip(curves, costs, strict=True):
         for row in content["rows"]:
             spent, bleu = ([point[name] for point in row["curve"]] for name in (key, "valid_bleu"))
-            axes.plot(spent, bleu, ".-", label=row["name"] if key == "flops" else None)
+            axes.plot(spent, bleu, ".-")
         axes.set(xlabel=costs[key], ylabel="Validation BLEU, greedy")
+    length_bands.plot(by_length, content["by_length"])
+    by_length.set(xlabel="Source tokens", ylabel="Test BLEU")
     figure.legend(loc="outside upper center", ncols=3)
     return figure

@@ -12,7 +12,6 @@ import torch
 from torch import nn
 
 from transduce import inputs, modelfolder
-from transduce.backends import open_backend
 from transduce.config import ModelConfig, Recipe, Settings
 from transduce.config.changes import apply, flat
 from transduce.engines.torch import load_weights
@@ -139,9 +138,8 @@ def training_step(
         part = name.partition(".")[0] if "." in name else "embeddings"
         if part in recipe.freeze or (".positions." in name and "positions" in recipe.freeze):
             parameter.requires_grad_(False)
-    precision, threads = hardware.precision, hardware.threads
     compiled = hardware.seconds_for(recipe, config) >= SECONDS_TO_REPAY_COMPILING
-    backend = open_backend(recipe.backend, model, task.loss, precision, threads, compiled)
+    backend = task.backend(model, recipe, hardware, compiled)
     if backend.kernels:  # PyTorch's idle threads would spin on the processors that the core uses
         torch.set_num_threads(1)
     peak = peak_rate(recipe, config.d_model)

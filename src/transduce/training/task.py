@@ -10,7 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import numpy as np
 from torch import nn
 
-from transduce.backends import Backend, agreement
+from transduce.backends import Backend, agreement, open_backend
 from transduce.config import ModelConfig, Recipe, Settings
 from transduce.corpus.batching import EncodedPairs
 from transduce.corpus.cleaning import CleaningRules
@@ -134,6 +134,12 @@ class Task(ABC, Generic[Spec, Validates]):
         scale_layers(model, recipe.init_gain)
         if recipe.silent_start and config.residual:  # or nothing would get through
             start_silent(model)
+
+    def backend(
+        self, model: nn.Module, recipe: Recipe, hardware: Hardware, compiled: bool
+    ) -> Backend:
+        precision, threads = hardware.precision, hardware.threads
+        return open_backend(recipe.backend, model, self.loss, precision, threads, compiled)
 
     def optimizer(
         self, model: nn.Module, backend: Backend, recipe: Recipe, peak: float, hardware: Hardware

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from transduce.config import ModelConfig
+from transduce.backends import Backend
+from transduce.config import ModelConfig, Recipe
+from transduce.engines import has_core
 from transduce.engines.torch import TorchEngine
 from transduce.engines.torch_decoding import TorchDecoding, pad
 from transduce.experiments.baselines.models import Baseline, Tensors, match_parameter_count
 from transduce.experiments.harness.context import Experiment, ExperimentTask
 from transduce.search.protocol import Engine, Ids, Integers
+from transduce.training.device import Hardware
 
 
 class BaselineTask(ExperimentTask):
@@ -19,10 +22,22 @@ class BaselineTask(ExperimentTask):
         self.kind = kind
 
     def edit_fingerprint(self, config: ModelConfig) -> tuple[float, ...]:
-        return (0.0,)  # counts as an edited model, which only PyTorch trains and runs
+        return (0.0,)  # counts as an edited model, which only PyTorch runs
 
     def build_model(self, config: ModelConfig) -> Baseline:
         return match_parameter_count(self.kind, config)
+
+    def backend(
+        self, model: nn.Module, recipe: Recipe, hardware: Hardware, compiled: bool
+    ) -> Backend:
+        # PyTorch gets one thread beside the core, and with more an LSTM would be left behind.
+        on_one_thread = hardware.device.type == "cpu" and hardware.threads == 1
+        wanted = recipe.backend in ("auto", "native") and hardware.precision in ("float32", "int16")
+        if not (on_one_thread and wanted and has_core()):
+            return super().backend(model, recipe, hardware, compiled)
+        from transduce.experiments.baselines.backend import BaselineBackend
+
+        return BaselineBackend(model, hardware.precision)
 
     def engine(self, model: Any, threads: int) -> Engine:
         return BaselineEngine([model])

@@ -24,6 +24,8 @@ SQRT_HALF = math.sqrt(0.5)  # keeps the variance of a sum of two
 class Baseline(nn.Module, ABC):
     """`config` is the Transformer's, and `width` is chosen to match its size."""
 
+    output_bias = None
+
     def __init__(self, config: ModelConfig, width: int) -> None:
         super().__init__()
         self.width = width
@@ -43,11 +45,17 @@ class Baseline(nn.Module, ABC):
         """The output layer's input after each token, and the state after the last."""
 
     def forward(self, source: Tensor, lengths: Tensor, decoder_input: Tensor) -> Tensor:
-        x, _ = self.decode(decoder_input, self.encode(source, lengths), self.start(len(source)))
-        return self.logits(x)
+        return self.logits(self.decoder_output(source, lengths, decoder_input))
+
+    def decoder_output(self, source: Tensor, lengths: Tensor, decoder_input: Tensor) -> Tensor:
+        return self.decode(decoder_input, self.encode(source, lengths), self.start(len(source)))[0]
 
     def logits(self, x: Tensor) -> Tensor:
-        return x @ self.embedding.T
+        return x @ self.output_matrix.T
+
+    @property
+    def output_matrix(self) -> Tensor:
+        return self.embedding
 
 
 class Recurrent(Baseline):

@@ -31,9 +31,12 @@ def compare(
     return results, scorer.scores(statistics[0].sum(axis=0), settings=SIGNATURE).signature
 
 
+def bleu_cell(row: Result) -> str:
+    return "diverged" if row["bleu"] is None else f"{row['bleu']:.1f} ± {row['interval']:.1f}"
+
+
 def cells(row: Result) -> list[str]:
     """The columns of HEADER."""
-    bleu = "diverged" if row["bleu"] is None else f"{row['bleu']:.1f} ± {row['interval']:.1f}"
     difference = cell(row["difference"], "+.1f")
     difference = f"**{difference}**" if row.get("beyond_noise") else difference
-    return [bleu, difference, cell(row["p"], ".3f"), cell(row["perplexity"], "#.4g")]
+    return [bleu_cell(row), difference, cell(row["p"], ".3f"), cell(row["perplexity"], "#.4g")]
