@@ -76,7 +76,8 @@ def describe_training(facts: Result) -> str:
         f"scored on {facts['test_pairs']:,} ({escape(facts['scored_on'])}). {facts['hardware']}."
     )
     if left_out := facts["left_out_as_scored"]:
-        text += f" {left_out:,} pairs were not trained on, for having a validation or test source."
+        pairs = "1 pair was" if left_out == 1 else f"{left_out:,} pairs were"
+        text += f" {pairs} not trained on, for having a validation or test source."
     return text
 
 
