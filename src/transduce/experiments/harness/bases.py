@@ -26,7 +26,7 @@ SMALL = Settings(
     ),
 )
 
-# The same at half the width, for a first look in about a minute.
+# The same at half the width, for a first look in a minute or two.
 QUICK = Settings(
     ModelConfig(
         vocabulary_size=3000, encoder_layers=3, decoder_layers=3, d_model=64, d_ff=256, heads=4
