@@ -69,7 +69,7 @@ class NativeBackend:
         bias, grad_bias = (
             (None, None) if model.output_bias is None else arrays_of(model.output_bias)
         )
-        target = batch.target[_real(batch.target_lengths)]
+        target = batch.target[real_tokens(batch.target_lengths)]
         # Each part reads the whole matrix three times, so a wide one needs enough rows to pay.
         count = -(-len(x) // max(LOGITS_AT_ONCE // len(matrix), 2 * x.shape[1]))
         loss = 0.0
@@ -89,7 +89,7 @@ class NativeBackend:
 
 def _embedded(embed: Any, stack: Any, tokens: Indices, lengths: Indices) -> Tensor:
     """The real tokens' embeddings and positions, [tokens, d_model]."""
-    real = _real(lengths)
+    real = real_tokens(lengths)
     x = embed(torch.from_numpy(tokens[real])[None])[0]
     if stack.positions.relative is not None:  # which are attention's business
         return x
@@ -98,5 +98,6 @@ def _embedded(embed: Any, stack: Any, tokens: Indices, lengths: Indices) -> Tens
     return x + table[0].index_select(0, torch.from_numpy(real.nonzero()[1].copy()))
 
 
-def _real(lengths: Indices) -> NDArray[np.bool_]:
+def real_tokens(lengths: Indices) -> NDArray[np.bool_]:
+    """[batch, longest]: which places are not padding."""
     return np.arange(lengths.max()) < lengths[:, None]

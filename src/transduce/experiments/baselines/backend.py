@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from transduce import _core
-from transduce.backends.native import NativeBackend
+from transduce.backends.native import NativeBackend, real_tokens
 from transduce.corpus.batching import Batch
 
 
@@ -32,7 +32,7 @@ class BaselineBackend(NativeBackend):
         inputs = batch.source, batch.source_lengths, batch.decoder_input
         with LinearOnCore(self.kernels):
             x = self.model.decoder_output(*map(torch.from_numpy, inputs))
-        real = np.arange(x.size(1)) < batch.target_lengths[:, None]
+        real = real_tokens(batch.target_lengths)
         return x.flatten(0, 1).index_select(0, torch.from_numpy(np.flatnonzero(real)))
 
 
@@ -65,9 +65,8 @@ class Linear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         (x, weight), grad = ctx.saved_tensors, gradients[0].contiguous()
-        grad_x, grad_weight = (
-            _matmul(ctx.kernels, *ab) for ab in ((grad, weight.T), (grad.T, x.T))
-        )
+        grad_x = _matmul(ctx.kernels, grad, weight.T)
+        grad_weight = _matmul(ctx.kernels, grad.T, x.T)
         return grad_x, grad_weight, grad.sum(dim=0), None
 
 
