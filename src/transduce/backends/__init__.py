@@ -13,7 +13,7 @@ from transduce.engines import has_core, why_no_core
 from transduce.errors import TransduceError
 from transduce.model.transformer import Transformer
 
-__all__ = ["Backend", "fall_back", "open_backend"]
+__all__ = ["Backend", "core_obstacle", "fall_back", "open_backend"]
 
 log = logging.getLogger("transduce")
 
@@ -52,13 +52,20 @@ def fall_back(name: str, plain: PlainBackend, reason: str) -> Backend:
     return plain
 
 
-def _native_obstacle(config: ModelConfig, device: str, precision: str) -> str | None:
-    if config.edit_fingerprint:
-        return "the model or its loss has been edited, and the C++ does not follow the edit"
+def core_obstacle(device: str, precision: str) -> str | None:
+    """Why the C++ cannot train any model here, if it cannot."""
     if not has_core():
         return f"this install was built {why_no_core()}"
     if device != "cpu" or precision not in ("float32", "int16"):
         return "the C++ trains only on a CPU, in float32 or int16"
+    return None
+
+
+def _native_obstacle(config: ModelConfig, device: str, precision: str) -> str | None:
+    if config.edit_fingerprint:
+        return "the model or its loss has been edited, and the C++ does not follow the edit"
+    if obstacle := core_obstacle(device, precision):
+        return obstacle
     from transduce.backends.native import unsupported
 
     return unsupported(config)

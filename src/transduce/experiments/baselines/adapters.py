@@ -5,9 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from transduce.backends import Backend
+from transduce.backends import Backend, core_obstacle
 from transduce.config import ModelConfig, Recipe
-from transduce.engines import has_core
 from transduce.engines.torch import TorchEngine
 from transduce.engines.torch_decoding import TorchDecoding, pad
 from transduce.experiments.baselines.models import Baseline, Tensors, match_parameter_count
@@ -31,9 +30,8 @@ class BaselineTask(ExperimentTask):
         self, model: nn.Module, recipe: Recipe, hardware: Hardware, compiled: bool
     ) -> Backend:
         # PyTorch gets one thread beside the core, and with more an LSTM would be left behind.
-        on_one_thread = hardware.device.type == "cpu" and hardware.threads == 1
-        wanted = recipe.backend in ("auto", "native") and hardware.precision in ("float32", "int16")
-        if not (on_one_thread and wanted and has_core()):
+        wanted = recipe.backend in ("auto", "native") and hardware.threads == 1
+        if not wanted or core_obstacle(hardware.device.type, hardware.precision):
             return super().backend(model, recipe, hardware, compiled)
         from transduce.experiments.baselines.backend import BaselineBackend
 
