@@ -19,6 +19,7 @@ from transduce.engines.torch import load_weights
 from transduce.modelfolder.shapes import weight_shapes
 from transduce.parsing import Parse, Parser, Tree, is_parser
 from transduce.parsing.parser import most_confident, read_parser
+from transduce.parsing.symbols import learn_symbols
 from transduce.parsing.training import examples
 from transduce.parsing.training.examples import EncodedTrees, example_of
 from transduce.parsing.training.pointer_model import PointerTransformer
@@ -125,16 +126,38 @@ def test_a_run_that_began_with_functions_in_its_tags_resumes(tmp_path, monkeypat
 def test_no_sentence_is_both_trained_and_validated_on(tmp_path):
     sentences = [f"(S (NN w{n}) ({tag} runs))" for tag in ("VB", "NN") for n in range(40)]
     (whole := tmp_path / "all.mrg").write_text("\n".join(sentences))
-    (part := tmp_path / "part.mrg").write_text("\n".join(sentences[:3]))
-    for valid, size in (([], 4), ([part], 3)):
+    (part := tmp_path / "part.mrg").write_text("\n".join([*sentences[:3], "(S (NN new))"]))
+    for valid, sizes, earlier_sizes in (([], (72, 4), (76, 4)), ([part], (80, 1), (80, 4))):
         trees = examples.load_trees([whole], valid, None, CleaningRules())
-        held_out = {tree.words[0] for tree in trees.valid}
-        assert len(trees.valid) == size and len(trees.train) == 80 - 2 * len(held_out)
-        assert held_out.isdisjoint(words[0] for words, _ in trees.train)
+        assert (len(trees.train), len(trees.valid)) == sizes
+        assert {tree.words[0] for tree in trees.valid}.isdisjoint(w[0] for w, _ in trees.train)
         earlier = examples.load_trees([whole], valid, None, CleaningRules(version=1))
-        assert len(earlier.train) == (80 if valid else 76)
-    with pytest.raises(TransduceError, match="every sentence is also in the validation"):
-        examples.load_trees([part], [whole], None, CleaningRules())
+        assert (len(earlier.train), len(earlier.valid)) == earlier_sizes
+    with pytest.raises(TransduceError, match="every sentence is also in the training"):
+        examples.load_trees([whole, part], [part], None, CleaningRules())
+
+
+def test_word_dropout_takes_the_rarest_features_first_and_spares_the_stored_words():
+    trees = [Tree("TOP", tuple(Tree("NN", (), a + b) for b in "stuvwxyz")) for a in "abcdefghij"]
+    pairs = [example_of(tree) for tree in trees] * 3
+    symbols = learn_symbols([words for words, _ in pairs], pairs[0][1], 1000)
+    encoded, rows = EncodedTrees(pairs, symbols, 512), np.arange(len(pairs))
+    clean = np.array([symbols.source(words) for words, _ in pairs])
+    source = encoded.batch(rows).source
+    hidden = source != clean
+    assert 0.2 < hidden.any(axis=-1).mean() < examples.HIDDEN_SHARE
+    assert (source[hidden] == len(symbols.features) + hidden.nonzero()[-1]).all()
+    assert clean[hidden].min() >= examples.COMMON and not hidden[..., -1].any()
+    in_order = np.take_along_axis(hidden[..., :-1], clean[..., :-1].argsort(), axis=-1)
+    assert (np.sort(in_order) == in_order).all()
+    assert (encoded.words.reshape(clean.shape) == clean).all()
+
+
+def test_a_common_sentence_is_never_held_out(tmp_path):
+    trees = ["(HEADING (NNS Results))"] * 60 + [f"(S (NN w{n}) (VB runs))" for n in range(20)]
+    (path := tmp_path / "all.mrg").write_text("\n".join(trees))
+    loaded = examples.load_trees([path], [], None, CleaningRules())
+    assert [words for words, _ in loaded.train].count(["Results"]) == 60 and len(loaded.valid) == 4
 
 
 def test_both_backends_train_the_same_parser_and_spare_its_pointers(toy_treebank, tmp_path):

@@ -52,28 +52,33 @@ def from_scratch(corpus: float, budget: Budget, most_pieces: int = MOST_PIECES) 
             model = config
     tokens = affordable(model)
     batch = batch_for(tokens if steps is None else DEFAULT_EPOCHS * corpus)
+    recipe = replace(muon_recipe(budget, corpus, tokens, batch, model.d_model), silent_start=True)
+    dropout = np.interp(np.log2(tokens / corpus), [1, 3, 5.5], [0, 0.1, 0.3])
+    return Settings(replace(model, dropout=round(float(dropout), 2)), recipe)
+
+
+def muon_recipe(
+    budget: Budget, corpus: float, tokens: float, batch: int, d_model: int, adam_scale: float = 7.5
+) -> Recipe:
+    """For a new model that will train on `tokens` in all."""
     # A longer run takes smaller steps, and so does a wider embedding, whose values are smaller.
-    updates = steps or max(200, tokens / batch)
+    updates = budget.steps or max(200, tokens / batch)
     rate = 0.02 * min(1, 500 / updates) ** 0.25
-    adam_rate = 7.5 * rate / max(128, model.d_model) ** 0.5
-    # The more often the corpus comes round, the more it takes not to learn it by heart: dropout,
-    # and weight decay, here as the number of times that the run forgets a factor of e.
-    doublings = np.log2(tokens / corpus)
-    dropout = np.interp(doublings, [1, 3, 5.5], [0, 0.1, 0.3])
-    forgetting = np.interp(doublings, [1, 5], [1, 4.5]) / updates
-    recipe = replace(
+    adam_rate = adam_scale * rate / max(128, d_model) ** 0.5
+    # The more often the corpus comes round, the more weight decay it takes not to learn it by
+    # heart. This is the number of times that the run forgets a factor of e, over its updates.
+    forgetting = np.interp(np.log2(tokens / corpus), [1, 5], [1, 4.5]) / updates
+    return replace(
         common_recipe(budget, tokens, batch),
         optimizer="muon",
         muon_rate=_rounded(rate),
         muon_decay=_rounded(min(0.5, forgetting / rate)),
         learning_rate=_rounded(adam_rate),
         adam_decay=_rounded(min(0.5, forgetting / 2 / adam_rate)),
-        silent_start=True,
         # Sentences of one length are a poor sample. Only attention on a GPU pays for mixing them.
         group_by_length=batch > RANDOM_BATCHES_UP_TO,
         micro_batch_tokens=2048 if batch > RANDOM_BATCHES_UP_TO else 32_768,
     )
-    return Settings(replace(model, dropout=round(float(dropout), 2)), recipe)
 
 
 def fine_tuning(corpus: float, budget: Budget, init: ModelSpec, spread: float = 0) -> Settings:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import random
 from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from transduce.corpus.readers import file_digest
 from transduce.errors import TransduceError
 from transduce.parsing.moves import KINDS, Move, moves_of
 from transduce.parsing.state import MAX_CHAIN, MAX_DEPTH, MAX_WORDS, first_state
-from transduce.parsing.symbols import Symbols
+from transduce.parsing.symbols import WORD_FACTORS, Symbols
 from transduce.parsing.tree import Tree
 from transduce.parsing.treebank import read_trees, treebank_files
 from transduce.training.task import DataRecord, data_record
@@ -25,8 +26,8 @@ from transduce.training.task import DataRecord, data_record
 log = logging.getLogger("transduce")
 
 MAX_HELD_OUT = 1000
-COMMON = 500  # features; the spelling of a rarer word is sometimes hidden
-HIDDEN_SHARE = 0.25
+HIDDEN_SHARE = 0.6  # of the words in a batch, which lose their rarer features
+COMMON = 50  # features, which are never hidden
 
 Example = tuple[list[str], list[Move]]
 
@@ -50,22 +51,17 @@ def load_trees(
     whole_tags: bool = False,
 ) -> Trees:
     read = _read(treebanks, encoding, whole_tags)
-    size = min(MAX_HELD_OUT, max(1, len(read) // 20))
-    held_out = _read(valid, encoding, whole_tags) if valid else sample(read, size)
-    if rules.version == 1:
-        reserved = set() if valid else set(held_out)
-        trees = [tree for tree in read if tree not in reserved]
+    if valid:
+        trees, held_out = read, _read(valid, encoding, whole_tags)
+        held_out = held_out if rules.version == 1 else _unseen(held_out, trees)
     else:
-        sentences = {tuple(tree.words) for tree in held_out}
-        trees = [tree for tree in read if tuple(tree.words) not in sentences]
+        trees, held_out = _hold_out(read, rules)
     if not trees:
-        cause = "too few trees to hold any out. Add --valid."
-        cause = "every sentence is also in the validation data." if valid else cause
-        raise TransduceError(f"{_names(treebanks)}: {cause}")
+        raise TransduceError(f"{_names(treebanks)}: too few trees to hold any out. Add --valid.")
+    if not held_out:
+        raise TransduceError(f"{_names(valid)}: every sentence is also in the training data.")
     source = "" if valid else ", held out since none were given"
     log.info(f"{len(trees):,} training trees, and {len(held_out):,} for validation{source}.")
-    if shared := len(read) - len(trees) - (0 if valid else len(held_out)):
-        log.info(f"Left out {shared:,} trees whose sentences are also in the validation data.")
     train, checked = list(map(example_of, trees)), list(map(example_of, held_out))
     parts = {"training": (treebanks, train), "validation": (valid or treebanks, checked)}
     record = {
@@ -75,6 +71,28 @@ def load_trees(
         for part, (paths, examples) in parts.items()
     }
     return Trees(train, held_out, record)
+
+
+def _unseen(valid: list[Tree], train: list[Tree]) -> list[Tree]:
+    """Training keeps a sentence that is in both: those are the commonest, such as headings."""
+    seen = {tuple(tree.words) for tree in train}
+    unseen = [tree for tree in valid if tuple(tree.words) not in seen]
+    if shared := len(valid) - len(unseen):
+        log.info(f"Left out {shared:,} validation trees whose sentences are trained on.")
+    return unseen
+
+
+def _hold_out(trees: list[Tree], rules: CleaningRules) -> tuple[list[Tree], list[Tree]]:
+    """The trees to train on and those to validate on, which are of the rarest sentences."""
+    size = min(MAX_HELD_OUT, max(1, len(trees) // 20))
+    if rules.version == 1:
+        reserved = set(held_out := sample(trees, size))
+        return [tree for tree in trees if tree not in reserved], held_out
+    copies = Counter(tuple(tree.words) for tree in trees)
+    shuffled = random.Random(0).sample(trees, len(trees))
+    shuffled.sort(key=lambda tree: copies[tuple(tree.words)])
+    by_sentence = {tuple(tree.words): tree for tree in shuffled[:size]}
+    return [t for t in trees if tuple(t.words) not in by_sentence], list(by_sentence.values())
 
 
 def example_of(tree: Tree) -> Example:
@@ -114,11 +132,18 @@ class EncodedTrees(EncodedPairs):
         batch = super().batch(rows)
         places = self.target.starts[rows, None] + np.arange(batch.target.shape[1])
         words = self.words[batch.source].astype(np.int64)
-        spelling = words[..., 0]
-        hidden = np.random.default_rng(rows).random(spelling.shape) < HIDDEN_SHARE
-        spelling[hidden & (spelling >= COMMON) & (spelling < self.unknown)] = self.unknown
+        self._hide(words[..., :WORD_FACTORS], np.random.default_rng(rows))
         states = self.states.take(places, axis=0, mode="clip").astype(np.int64)
         return replace(batch, source=words, decoder_input=states)
+
+    def _hide(self, features: Indices, rng: np.random.Generator) -> None:
+        """Word dropout. A word's prefix and suffixes would give its spelling away, so it loses all
+        the features that are rarer than a rank, which is drawn evenly on a logarithmic scale.
+        """
+        chosen, depth = rng.random((2, *features.shape[:-1], 1))
+        rank = COMMON * max(1, self.unknown / COMMON) ** depth
+        hidden = (chosen < HIDDEN_SHARE) & (rank <= features) & (features < self.unknown)
+        np.copyto(features, self.unknown + np.arange(WORD_FACTORS), where=hidden)
 
 
 def encode_training(trees: Trees, symbols: Symbols, longest: int) -> EncodedTrees:

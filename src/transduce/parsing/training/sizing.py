@@ -9,7 +9,7 @@ import numpy as np
 
 from transduce.config import ModelConfig, SearchConfig, Settings
 from transduce.modelfolder.shapes import count_parameters
-from transduce.training.auto import batch_for, common_recipe
+from transduce.training.auto import batch_for, muon_recipe
 from transduce.training.task import Budget
 
 # d_model, encoder layers, decoder layers. The decoder runs 1.7 times a word, and is told much.
@@ -42,17 +42,10 @@ def choose(corpus: int, budget: Budget) -> Settings:
         if affordable(config) >= 6 * size and size <= 4000 * corpus**0.5:
             model = config
     moves = affordable(model)
-    recipe = replace(
-        common_recipe(
-            budget, moves, batch_for(moves if steps is None else DEFAULT_EPOCHS * corpus)
-        ),
-        optimizer="muon",
-        # Every factor of an input moves at once, and a faster rate drowns the pointers.
-        learning_rate=round(0.017 / model.d_model**0.5, 5),
-        label_smoothing=0,
-        max_length=512,
-        micro_batch_tokens=4096,
-    )
+    batch = batch_for(moves if steps is None else DEFAULT_EPOCHS * corpus)
+    # Every factor of an input moves at once, and a faster rate drowns the pointers.
+    recipe = muon_recipe(budget, corpus, moves, batch, model.d_model, adam_scale=0.7)
+    recipe = replace(recipe, label_smoothing=0.03, max_length=512)
     dropout = np.interp(np.log2(moves / corpus), [0.5, 2.5, 5.5], [0, 0.1, 0.3])
     return Settings(replace(model, dropout=round(float(dropout), 2)), recipe, SEARCH)
 
