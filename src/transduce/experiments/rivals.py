@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from torch import nn
 
-from transduce import modelfolder
 from transduce.backends.plain import PlainBackend
 from transduce.config import Settings
 from transduce.config.changes import apply
@@ -21,6 +20,8 @@ from transduce.experiments.baselines.adapters import BaselineEngine, BaselineTas
 from transduce.experiments.harness import budget, length_bands, report, significance
 from transduce.experiments.harness.context import Experiment, ExperimentOptions, ExperimentTask
 from transduce.experiments.harness.report import Result, cell
+from transduce.experiments.harness.row_runs import average_last
+from transduce.modelfolder import Tensors
 from transduce.training.schedule import peak_rate
 from transduce.training.trainer import Diverged
 from transduce.training.validation import TranslationValidator
@@ -144,14 +145,14 @@ def _tune_train_and_score(experiment: Experiment, base: Settings, name: str, tri
     ]
     if curve:
         result |= {"seconds": curve[-1]["seconds"], "flops": curve[-1]["flops"]}
-        result |= _score(experiment, model, folder)
+        result |= _score(experiment, model, average_last(folder, base.training)[1])
     return result
 
 
-def _score(experiment: Experiment, model: nn.Module, run: Path) -> Result:
+def _score(experiment: Experiment, model: nn.Module, weights: Tensors) -> Result:
     """All three are scored alike, in PyTorch."""
-    spec, hardware = modelfolder.read_spec(run), experiment.hardware
-    load_weights(model.to(hardware.device).eval(), modelfolder.StoredWeights(run, spec.config))
+    spec, hardware = experiment.spec, experiment.hardware
+    load_weights(model.to(hardware.device).eval(), weights)
     engine = (BaselineEngine if isinstance(model, models.Baseline) else TorchEngine)([model])
     backend = PlainBackend(model, ExperimentTask.loss)
     scorer = TranslationValidator(backend, lambda: engine, spec, experiment.test)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from transduce import inputs, modelfolder
-from transduce.config import SearchConfig, Settings
+from transduce.config import Recipe, SearchConfig, Settings
 from transduce.config.changes import apply
 from transduce.experiments.harness import budget
 from transduce.experiments.harness.context import Experiment, ExperimentTask
@@ -62,6 +62,14 @@ def perplexity(result: Result, pairs: Iterable[int]) -> float | None:
     return math.exp(min(700, -sum(log_probs[i] for i in scored) / sum(tokens[i] for i in scored)))
 
 
+def average_last(run: Path, recipe: Recipe) -> tuple[modelfolder.AnySpec, modelfolder.Tensors]:
+    """The mean of the last checkpoints, as in section 6.1. Validation chooses nothing."""
+    (*earlier, last), every = checkpoints(run), recipe.validate_every
+    regular = {checkpoint_path(run, n) for n in range(every, recipe.steps or 0, every)}
+    chosen = [*(path for path in earlier if path in regular), last]
+    return average_models(chosen[-recipe.average_last :])
+
+
 def _result_path(experiment: Experiment, base: Settings, row: Row) -> Path:
     path = experiment.path("scores", row.name, apply(base, row.changes), experiment.test)
     return path.with_suffix(".json")
@@ -85,14 +93,9 @@ def _train_and_score(experiment: Experiment, base: Settings, row: Row) -> Result
         except Diverged:
             log.warning(f"{row.name}: training diverged, and that is its result.")
             return dict.fromkeys(FIELDS)
-        # The mean of the last checkpoints, as in section 6.1. Validation chooses nothing.
-        recipe, (*earlier, last) = settings.training, checkpoints(run)
-        every = recipe.validate_every
-        regular = {checkpoint_path(run, n) for n in range(every, recipe.steps or 0, every)}
-        chosen = [*(path for path in earlier if path in regular), last][-recipe.average_last :]
-        modelfolder.save_model(model, *average_models(chosen))
+        modelfolder.save_model(model, *average_last(run, settings.training))
         if not shared:  # checkpoints take ten times the model's space
-            shutil.rmtree(last.parent)
+            shutil.rmtree(checkpoints(run)[-1].parent)
     spec = modelfolder.read_spec(model)
     with inputs.exempt(model):
         modelfolder.write_spec(model, replace(spec, search=settings.search))
