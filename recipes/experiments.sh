@@ -26,9 +26,11 @@ for part in ${PARTS:-quick ablations rivals layers distance}; do
         gzip -dc "$data/en-de/europarl.$language.gz" | awk -v folder=$europarl -v l=$language \
           '{ print > (folder "/" (NR % 14 == 0 ? "test" : NR % 56 == 1 ? "valid" : "train") "." l) }'
       done
+      steps=--steps=18000
+      [[ " $* " == *" --steps"* || " $* " == *" --minutes"* ]] && steps=
       # Batches of one length, as in the paper, so that the rivals spend no time on padding.
       transduce experiment rivals $europarl/train.{en,de} --valid $europarl/valid.{en,de} \
-        --test $europarl/test.{en,de} --steps 18000 --set threads=1 --set group_by_length=true \
+        --test $europarl/test.{en,de} $steps --set threads=1 --set group_by_length=true \
         --set warmup_steps=400 --set validate_every=500 "$@"
       ;;
     layers | distance) [[ " $* " == *" --dry-run "* ]] || transduce experiment "$part" ;;

@@ -12,7 +12,7 @@ from toys import toy_pairs, write_corpus
 
 from transduce import Translator
 from transduce.cli import app, main
-from transduce.experiments.harness import budget
+from transduce.experiments.harness import budget, row_runs
 from transduce.training.checkpoints import checkpoints
 from transduce.training.optimizers import Optimizer
 from transduce.training.trainer import Trainer
@@ -139,7 +139,10 @@ def test_rivals_resume_learn_and_take_their_best_rates(run, monkeypatch):
     with monkeypatch.context() as patch:
         before_call(patch, Trainer, "_update", 22, interrupt)
         assert run("rivals", *options)[0] == 130
+    averaged, average = [], row_runs.average_models
+    monkeypatch.setattr(row_runs, "average_models", lambda f: averaged.append(len(f)) or average(f))
     result, said = run("rivals", *options)
+    assert averaged == [2, 2]  # whatever validation preferred
     assert "2 of 3 models" in said and "Resuming from step 4" in said
     for row in result["rows"]:
         assert row["parameters"] == pytest.approx(result["rows"][0]["parameters"], rel=0.05)
@@ -149,6 +152,7 @@ def test_rivals_resume_learn_and_take_their_best_rates(run, monkeypatch):
         bands = [band for band in result["by_length"] if band["name"] == row["name"]]
         assert len(bands) > 1 and sum(band["pairs"] for band in bands) == len(TEST)
     assert "| Source tokens |" in said and "plain backend" not in said
+    assert "Recurrent model of width" in said and "at the edge of those tried" in said
 
 
 def test_with_muon_each_rivals_two_rates_move_together(run, monkeypatch):

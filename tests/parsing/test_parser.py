@@ -127,7 +127,7 @@ def test_no_sentence_is_both_trained_and_validated_on(tmp_path):
     sentences = [f"(S (NN w{n}) ({tag} runs))" for tag in ("VB", "NN") for n in range(40)]
     (whole := tmp_path / "all.mrg").write_text("\n".join(sentences))
     (part := tmp_path / "part.mrg").write_text("\n".join([*sentences[:3], "(S (NN new))"]))
-    for valid, sizes, earlier_sizes in (([], (72, 4), (76, 4)), ([part], (80, 1), (80, 4))):
+    for valid, sizes, earlier_sizes in (([], (76, 2), (76, 4)), ([part], (80, 1), (80, 4))):
         trees = examples.load_trees([whole], valid, None, CleaningRules())
         assert (len(trees.train), len(trees.valid)) == sizes
         assert {tree.words[0] for tree in trees.valid}.isdisjoint(w[0] for w, _ in trees.train)
@@ -157,7 +157,7 @@ def test_a_common_sentence_is_never_held_out(tmp_path):
     trees = ["(HEADING (NNS Results))"] * 60 + [f"(S (NN w{n}) (VB runs))" for n in range(20)]
     (path := tmp_path / "all.mrg").write_text("\n".join(trees))
     loaded = examples.load_trees([path], [], None, CleaningRules())
-    assert [words for words, _ in loaded.train].count(["Results"]) == 60 and len(loaded.valid) == 4
+    assert [words for words, _ in loaded.train].count(["Results"]) == 60 and len(loaded.valid) == 1
 
 
 def test_both_backends_train_the_same_parser_and_spare_its_pointers(toy_treebank, tmp_path):

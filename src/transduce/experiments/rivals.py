@@ -51,9 +51,9 @@ def run(options: ExperimentOptions, trials: int) -> str:
     def plan(base: Settings, name: str) -> budget.PlannedRun:
         runs = [base, *[_trial(base)] * (trials if trials > 1 else 0)]
         seconds = sum(budget.run_seconds(experiment, each, speeds[name]) for each in runs)
-        path = experiment.path("scores", name, base, trials, experiment.test).with_suffix(".json")
+        path = experiment.path("scores", name, base, trials, experiment.test, "averaged")
         action = partial(_tune_train_and_score, experiment, base, name, trials)
-        return budget.PlannedRun(name, seconds, path, action)
+        return budget.PlannedRun(name, seconds, path.with_suffix(".json"), action)
 
     key = ["rivals", trials]
     what = "models to train" + f", each after up to {trials} short trials" * (trials > 1)
@@ -104,14 +104,14 @@ def _trial(base: Settings) -> Settings:
 
 
 def _train(
-    experiment: Experiment, name: str, settings: Settings, rate: float
+    experiment: Experiment, name: str, settings: Settings, rate: float, purpose: str
 ) -> tuple[Path, list[Result]]:
     """The run's folder and its validations, of which there are none if it diverged."""
     recipe, changes = settings.training, {"learning_rate": rate}
     if recipe.optimizer == "muon":  # whose rate keeps its ratio to Adam's
         changes["muon_rate"] = recipe.muon_rate * rate / peak_rate(recipe, settings.model.d_model)
     settings = apply(settings, changes)
-    log.info(f"\n{name}: {recipe.steps:,} steps at a peak rate of {rate:.2g}")
+    log.info(f"\n{name}, {purpose}: {recipe.steps:,} steps at a peak rate of {rate:.2g}")
     folder = experiment.path("runs", f"rival {name}", settings)
     try:
         TASKS[name](experiment).train(settings, folder)
@@ -123,13 +123,15 @@ def _train(
 
 def _tune_train_and_score(experiment: Experiment, base: Settings, name: str, trials: int) -> Result:
     def trial_perplexity(rate: float) -> float:
-        _, validations = _train(experiment, name, _trial(base), rate)
+        _, validations = _train(experiment, name, _trial(base), rate, "a trial")
         return validations[-1]["valid_perplexity"] if validations else math.inf
 
     rate = peak_rate(base.training, base.model.d_model)
     tried = search_rates(rate, trials, trial_perplexity) if trials > 1 else {}
     rate = min(tried, key=tried.__getitem__, default=rate)
-    folder, validations = _train(experiment, name, base, rate)
+    if tried and rate in (min(tried), max(tried)):
+        log.warning(f"{name}: its best rate is at the edge of those tried. Raise --trials.")
+    folder, validations = _train(experiment, name, base, rate, "the full run")
     model = TASKS[name](experiment).build_model(base.model)
     curve = [
         {key: row[key] for key in ("step", "seconds", "valid_bleu", "valid_perplexity")}
@@ -172,8 +174,10 @@ def _page(content: Result) -> list[str]:
     return [
         report.describe_training(content),
         report.table([*header, "Rates tried (chosen)", "The paper's BLEU and FLOPs"], lines),
-        f"{significance.EXPLANATION} Seconds depend on kernels too: the rivals share the "
-        "Transformer's matmuls and loss on one CPU thread, and otherwise have PyTorch's. FLOPs are "
+        f"{significance.EXPLANATION} Each model is scored on the mean of its last checkpoints, up "
+        f"to {content['settings']['average_last']}, while the curves show single checkpoints.",
+        "Seconds depend on kernels too. With threads=1 on a CPU, the rivals use the Transformer's "
+        "C++ for their linear layers and loss. Otherwise they run wholly in PyTorch. FLOPs are "
         "6 × the weights of matrix products × the target tokens trained on. The paper's figures "
         f"are for WMT. Ours are `{content['signature']}`.",
         _by_length(content["by_length"]),

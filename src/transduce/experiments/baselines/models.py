@@ -32,6 +32,9 @@ class Baseline(nn.Module, ABC):
         self.embedding = embedding_matrix(config.vocabulary_size, config.d_model)
         self.dropout = nn.Dropout(config.dropout)
 
+    def extra_repr(self) -> str:
+        return f"{type(self).__name__} model of width {self.width}"
+
     @abstractmethod
     def encode(self, source: Tensor, lengths: Tensor) -> Tensors:
         """The keys, values and mask that the decoder attends to."""

@@ -57,9 +57,11 @@ def load_trees(
     else:
         trees, held_out = _hold_out(read, rules)
     if not trees:
-        raise TransduceError(f"{_names(treebanks)}: too few trees to hold any out. Add --valid.")
+        cause = "too few different sentences to hold any out. Add --valid."
+        raise TransduceError(f"{_names(treebanks)}: {cause}")
     if not held_out:
-        raise TransduceError(f"{_names(valid)}: every sentence is also in the training data.")
+        cause = "every sentence is also in the training data. Give another --valid, or none."
+        raise TransduceError(f"{_names(valid)}: {cause}")
     source = "" if valid else ", held out since none were given"
     log.info(f"{len(trees):,} training trees, and {len(held_out):,} for validation{source}.")
     train, checked = list(map(example_of, trees)), list(map(example_of, held_out))
@@ -84,15 +86,15 @@ def _unseen(valid: list[Tree], train: list[Tree]) -> list[Tree]:
 
 def _hold_out(trees: list[Tree], rules: CleaningRules) -> tuple[list[Tree], list[Tree]]:
     """The trees to train on and those to validate on, which are of the rarest sentences."""
-    size = min(MAX_HELD_OUT, max(1, len(trees) // 20))
+    copies = Counter(tuple(tree.words) for tree in trees)
+    size = min(MAX_HELD_OUT, max(1, len(trees if rules.version == 1 else copies) // 20))
     if rules.version == 1:
         reserved = set(held_out := sample(trees, size))
         return [tree for tree in trees if tree not in reserved], held_out
-    copies = Counter(tuple(tree.words) for tree in trees)
-    shuffled = random.Random(0).sample(trees, len(trees))
-    shuffled.sort(key=lambda tree: copies[tuple(tree.words)])
-    by_sentence = {tuple(tree.words): tree for tree in shuffled[:size]}
-    return [t for t in trees if tuple(t.words) not in by_sentence], list(by_sentence.values())
+    tree_of = {tuple(tree.words): tree for tree in trees}
+    shuffled = random.Random(0).sample(list(copies), len(copies))
+    rarest = {words: tree_of[words] for words in sorted(shuffled, key=copies.__getitem__)[:size]}
+    return [tree for tree in trees if tuple(tree.words) not in rarest], list(rarest.values())
 
 
 def example_of(tree: Tree) -> Example:

@@ -26,9 +26,11 @@ def announce(
     recipe, processes = plan.settings.training, step.group.size
     budget = f"{recipe.steps:,} steps" if recipe.steps else f"{recipe.minutes:g} min"
     where = f"{processes} processes, each with {hardware}" if processes > 1 else str(hardware)
+    rival = step.model.extra_repr()  # a model that is no Transformer describes itself
+    shape = f"{config.encoder_layers} + {config.decoder_layers} layers of width {config.d_model}"
     log.info(
-        f"Preset {plan.preset}: {config.encoder_layers} + {config.decoder_layers} layers of width "
-        f"{config.d_model}, {sum(p.numel() for p in step.model.parameters()):,} parameters; "
+        f"{rival or f'Preset {plan.preset}: {shape}'}, "
+        f"{sum(p.numel() for p in step.model.parameters()):,} parameters; "
         f"{budget} on {where} ({step.backend})."
     )
     changed = ", ".join(
@@ -36,7 +38,7 @@ def announce(
         for name, (old, new) in differences(BASE, replace(plan.settings, model=config)).items()
         if name not in UNMENTIONED
     )
-    if changed and not resuming:
+    if changed and not (resuming or rival):
         log.info(f"Unlike the paper's base model (in brackets): {changed}.")
     if recipe.steps and recipe.warmup_steps > recipe.steps:
         log.warning(
