@@ -29,18 +29,18 @@ train_and_score() {
 [ $# -gt 0 ] || set -- full tenth semi
 for setting in "$@"; do
   case $setting in
-    full) train_and_score full "${FULL:-90}" "$data/train.trees.gz" ;;
+    full) train_and_score full "${FULL:-50}" "$data/train.trees.gz" ;;
     tenth)
       lines 'NR % 10 == 0' > "$runs/craft-tenth.mrg"
-      train_and_score tenth "${TENTH:-10}" "$runs/craft-tenth.mrg"
+      train_and_score tenth "${TENTH:-2}" "$runs/craft-tenth.mrg"
       ;;
     semi)
       lines 'NR % 4 == 0' > "$runs/craft-quarter.mrg"
-      train_and_score quarter "${QUARTER:-20}" "$runs/craft-quarter.mrg"
+      train_and_score quarter "${QUARTER:-10}" "$runs/craft-quarter.mrg"
       # --treebank reads the words alone, so the other trees serve as raw text.
       lines 'NR % 4' | transduce parser parse --treebank --keep "${KEEP:-0.5}" \
         --model "$runs/craft-quarter" -o "$runs/craft-confident.mrg"
-      train_and_score semi "${SEMI:-20}" "$runs"/craft-{quarter,confident}.mrg
+      train_and_score semi "${SEMI:-10}" "$runs"/craft-{quarter,confident}.mrg
       ;;
     *) echo "There is no setting called $setting. Choose from: full, tenth, semi." >&2; exit 2 ;;
   esac
