@@ -86,15 +86,21 @@ def _unseen(valid: list[Tree], train: list[Tree]) -> list[Tree]:
 
 def _hold_out(trees: list[Tree], rules: CleaningRules) -> tuple[list[Tree], list[Tree]]:
     """The trees to train on and those to validate on, which are of the rarest sentences."""
-    copies = Counter(tuple(tree.words) for tree in trees)
-    size = min(MAX_HELD_OUT, max(1, len(trees if rules.version == 1 else copies) // 20))
     if rules.version == 1:
-        reserved = set(held_out := sample(trees, size))
+        held_out = sample(trees, _held_out_size(len(trees)))
+        reserved = set(held_out)
         return [tree for tree in trees if tree not in reserved], held_out
-    tree_of = {tuple(tree.words): tree for tree in trees}
+    sentences = [tuple(tree.words) for tree in trees]
+    copies, by_sentence = Counter(sentences), dict(zip(sentences, trees, strict=True))
     shuffled = random.Random(0).sample(list(copies), len(copies))
-    rarest = {words: tree_of[words] for words in sorted(shuffled, key=copies.__getitem__)[:size]}
-    return [tree for tree in trees if tuple(tree.words) not in rarest], list(rarest.values())
+    rarest = sorted(shuffled, key=copies.__getitem__)[: _held_out_size(len(copies))]
+    held_out = [by_sentence.pop(words) for words in rarest]
+    kept = [tree for tree, words in zip(trees, sentences, strict=True) if words in by_sentence]
+    return kept, held_out
+
+
+def _held_out_size(count: int) -> int:
+    return min(MAX_HELD_OUT, max(1, count // 20))
 
 
 def example_of(tree: Tree) -> Example:
